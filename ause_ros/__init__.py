@@ -1,0 +1,27 @@
+"""LiDAR segmentation with per-point uncertainty, and streaming per-class AUSE."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ause_ros.calibration.ause import AuseMeter
+    from ause_ros.calibration.roc import confidence_roc
+    from ause_ros.data.errors import InputError
+    from ause_ros.segmentation.segmenter import Segmenter
+
+__version__ = "0.1.0"
+__all__ = ["AuseMeter", "InputError", "Segmenter", "confidence_roc"]
+
+# Loaded on first use, so that scoring never pays for torch.
+_HOMES = {
+    "AuseMeter": "calibration.ause",
+    "InputError": "data.errors",
+    "Segmenter": "segmentation.segmenter",
+    "confidence_roc": "calibration.roc",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

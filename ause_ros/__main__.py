@@ -1,0 +1,3 @@
+from ause_ros.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""How well uncertainty tells right from wrong. Streaming, mergeable, and without torch."""

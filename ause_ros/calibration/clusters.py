@@ -1,0 +1,132 @@
+"""Grouping wrong points in 3-D, and telling a body of them from a rim."""
+
+import numpy as np
+
+from ause_ros.calibration.grid import NEIGHBOURS, Grid, cell_of, key_at
+from ause_ros.data.jit import compiled
+
+PER_METRE = 2.0  # points in cells that touch are connected: always within 0.5 m, never past 1.8 m
+PROBES = 8  # points of a cluster that the rim test looks at
+RIGHT_POINT = -2  # in place of a cluster number
+
+
+@compiled
+def connect(grid: Grid, pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's cluster (RIGHT_POINT where `pair` is 0, -1 outside the grid), and their sizes.
+
+    A node is the points of one class pair in one cell. Nodes of a pair join across touching cells.
+    """
+    cluster = np.full(len(pair), -1, np.int32)
+    node_of_pair = np.full(1 << 16, -1, np.int32)
+    pairs, parent = np.empty(len(grid.order), np.uint16), np.empty(len(grid.order), np.int32)
+    first = np.zeros(len(grid.keys) + 1, np.int32)
+    nodes = 0
+    for cell in range(len(grid.keys)):
+        for at in range(grid.starts[cell], grid.starts[cell + 1]):
+            i = grid.order[at]
+            if pair[i] and node_of_pair[pair[i]] < first[cell]:
+                node_of_pair[pair[i]], pairs[nodes], parent[nodes] = nodes, pair[i], nodes
+                nodes += 1
+            cluster[i] = node_of_pair[pair[i]] if pair[i] else RIGHT_POINT
+        first[cell + 1] = nodes
+        if nodes == first[cell]:
+            continue
+        for step in NEIGHBOURS:
+            other = cell_of(grid, grid.keys[cell] + step)
+            if 0 <= other < cell:
+                for node in range(first[other], first[other + 1]):
+                    twin = node_of_pair[pairs[node]]
+                    if twin >= first[cell]:
+                        a, b = _root(parent, node), _root(parent, twin)
+                        parent[max(a, b)] = min(a, b)
+    for node in range(nodes):  # a parent always comes first
+        parent[node] = parent[parent[node]]
+    sizes = np.zeros(nodes, np.int32)
+    for i in range(len(cluster)):
+        if cluster[i] >= 0:
+            cluster[i] = parent[cluster[i]]
+            sizes[cluster[i]] += 1
+    return cluster, sizes
+
+
+@compiled
+def _root(parent: np.ndarray, node: int) -> int:
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
+
+
+@compiled
+def members(cluster: np.ndarray, sizes: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray]:
+    """The points of every cluster of `least` or more, end to end, and where each begins."""
+    starts, fill = np.zeros(len(sizes) + 1, np.int32), np.empty(len(sizes), np.int32)
+    count = 0
+    for c in range(len(sizes)):
+        if sizes[c] >= least:
+            fill[c], starts[count + 1] = starts[count], starts[count] + sizes[c]
+            count += 1
+    points = np.empty(starts[count], np.int32)
+    for i in range(len(cluster)):
+        if cluster[i] >= 0 and sizes[cluster[i]] >= least:
+            points[fill[cluster[i]]] = i
+            fill[cluster[i]] += 1
+    return points, starts[: count + 1]
+
+
+@compiled
+def are_rims(
+    grid: Grid,
+    xyz: np.ndarray,
+    truth: np.ndarray,
+    cluster: np.ndarray,
+    points: np.ndarray,
+    starts: np.ndarray,
+) -> np.ndarray:
+    """Whether each cluster is a mere edge, one point wide, of something that is predicted right.
+
+    A point is on an edge if a right point of its class is near, and no point of its own cluster
+    lies behind it, as seen from there. A thin pole that is wrong all over has no such neighbour.
+    """
+    rims, near = np.ones(len(starts) - 1, np.bool_), np.empty(len(grid.order), np.int32)
+    for c in range(len(rims)):
+        size, backed = starts[c + 1] - starts[c], 0
+        for probe in range(PROBES):
+            i = points[starts[c] + (2 * probe + 1) * size // (2 * PROBES)]
+            backed += _is_backed(grid, xyz, truth, cluster, i, near)
+            if 4 * backed >= PROBES:
+                rims[c] = False
+                break
+    return rims
+
+
+@compiled
+def _is_backed(
+    grid: Grid, xyz: np.ndarray, truth: np.ndarray, cluster: np.ndarray, i: int, near: np.ndarray
+) -> bool:
+    x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
+    home, fellows, gap, body = key_at(x, y, z, PER_METRE), 0, np.inf, -1
+    for step in NEIGHBOURS:
+        cell = cell_of(grid, home + step)
+        if cell < 0:
+            continue
+        for at in range(grid.starts[cell], grid.starts[cell + 1]):
+            j = grid.order[at]
+            if truth[j] != truth[i]:
+                continue
+            if cluster[j] == cluster[i]:
+                near[fellows] = j
+                fellows += 1
+            elif cluster[j] == RIGHT_POINT:
+                square = (xyz[0, j] - x) ** 2 + (xyz[1, j] - y) ** 2 + (xyz[2, j] - z) ** 2
+                if square < gap:
+                    gap, body = square, j
+    if body < 0:
+        return True
+    ax, ay, az = x - xyz[0, body], y - xyz[1, body], z - xyz[2, body]
+    for j in near[:fellows]:
+        dx, dy, dz = xyz[0, j] - x, xyz[1, j] - y, xyz[2, j] - z
+        ahead, square = dx * ax + dy * ay + dz * az, dx * dx + dy * dy + dz * dz
+        if 0 < square < 4 * gap and ahead > 0.75 * np.sqrt(square * gap):  # within about 40 degrees
+            return True
+    return False

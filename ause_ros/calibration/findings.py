@@ -1,0 +1,132 @@
+"""Confident errors (the paper's section IV-C): where a sure model and the labels disagree."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ause_ros.calibration import clusters, grid
+from ause_ros.calibration.points import Points
+from ause_ros.calibration.settings import FindingSettings
+from ause_ros.data.classes import IGNORED
+
+CONTEXT_POINTS = 6000
+CONTEXT = np.dtype(
+    [("u", "f2"), ("v", "f2"), ("truth", "u1"), ("predicted", "u1"), ("uncertainty", "f4"), ("found", "?")]
+)
+ASPECT = 2.0  # of a context's window: u runs to ±ASPECT as v runs to ±1
+
+
+@dataclass(frozen=True)
+class Finding:
+    scan: str
+    truth: str
+    predicted: str
+    uncertainty: float  # mean, predictive
+    score: float  # size times certainty
+    low: tuple[float, ...]  # corners of its box
+    high: tuple[float, ...]
+    indices: np.ndarray = field(compare=False)  # into the scan's points
+    context: np.ndarray = field(compare=False, default_factory=lambda: np.zeros(0, CONTEXT))
+
+    @property
+    def center(self) -> list[float]:
+        return [(low + high) / 2 for low, high in zip(self.low, self.high, strict=True)]
+
+    @property
+    def caption(self) -> str:
+        return f"labelled {self.truth}, predicted {self.predicted}, {len(self.indices)} points"
+
+    def plain(self) -> dict[str, Any]:
+        """Without its arrays."""
+        return {key: value for key, value in vars(self).items() if not isinstance(value, np.ndarray)}
+
+
+@dataclass(frozen=True)
+class ScanFindings:
+    best: list[Finding]  # ranked
+    pairs: dict[tuple[str, str], tuple[int, int]]  # findings and points, of all and not only the best
+
+
+def find(scan: str, points: Points, names: tuple[str, ...], settings: FindingSettings) -> ScanFindings:
+    truth, predicted, uncertainty = points.truth, points.predicted, points.uncertainty["predictive"]
+    indices, starts, real = _clustered(points, settings)
+    if not len(real):
+        return ScanFindings([], {})
+    first, sizes = indices[starts[real]], np.diff(starts)[real]
+    mean = np.add.reduceat(uncertainty[indices].clip(min=-1e30), starts[:-1], dtype=float)[real] / sizes
+    # Certainty runs from 1/2 at the threshold to 1, whatever the uncertainty's scale.
+    scores = sizes * (1 + np.minimum((settings.threshold - mean) / (abs(settings.threshold) or 1), 1)) / 2
+    pairs = [
+        (names[t - 1], names[p - 1])
+        for t, p in zip(truth[first].tolist(), predicted[first].tolist(), strict=True)
+    ]
+    best = []
+    for c in _interleaved(pairs, np.argsort(-scores, kind="stable").tolist())[
+        : max(settings.shown, settings.kept)
+    ]:
+        own = indices[starts[real[c]] : starts[real[c] + 1]].copy()
+        places = points.xyz.take(own, axis=1)
+        low, high = tuple(places.min(axis=1).tolist()), tuple(places.max(axis=1).tolist())
+        best.append(Finding(scan, *pairs[c], float(mean[c]), float(scores[c]), low, high, own))
+    totals: dict[tuple[str, str], tuple[int, int]] = {}
+    for pair, size in zip(pairs, sizes.tolist(), strict=True):
+        count, total = totals.get(pair, (0, 0))
+        totals[pair] = count + 1, total + size
+    return ScanFindings(best, totals)
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """The best of each class pair, then the second best of each, and so on."""
+    by_score = sorted(findings, key=lambda f: (-f.score, f.scan, f.low, f.truth, f.predicted))
+    order = _interleaved([(f.truth, f.predicted) for f in by_score], range(len(by_score)))
+    return [by_score[i] for i in order]
+
+
+def context(finding: Finding, points: Points) -> np.ndarray:
+    """The points around a finding as the sensor saw them, for a picture."""
+    centre = np.array(finding.center)
+    forward = centre / (np.linalg.norm(centre) or 1)
+    right = np.cross(forward, (1e-6, 0, 1))
+    right /= np.linalg.norm(right) or 1
+    axes = np.stack([forward, right, np.cross(right, forward)]).astype(np.float32)
+    with np.errstate(all="ignore"):
+        depth, u, v = (a * points.xyz[0] + b * points.xyz[1] + c * points.xyz[2] for a, b, c in axes)
+        u, v = u / depth, v / depth
+        reach = max(np.abs(u[finding.indices]).max() / ASPECT, np.abs(v[finding.indices]).max())
+        half = np.fmin(np.fmax(1.5 * reach, 0.06), 0.6)
+        near = np.flatnonzero((depth > 0) & (np.abs(u) < ASPECT * half) & (np.abs(v) < half))
+    near = near[:: len(near) // CONTEXT_POINTS + 1]
+    found = np.zeros(len(u), bool)
+    found[finding.indices] = True
+    columns = points.truth, points.predicted, points.uncertainty["predictive"], found
+    return np.asarray(
+        np.rec.fromarrays([u[near] / half, v[near] / half, *(c[near] for c in columns)], CONTEXT)
+    )
+
+
+def _clustered(points: Points, settings: FindingSettings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Every cluster's points end to end, where each begins, and which of them are no rims."""
+    truth, predicted = points.truth, points.predicted
+    judged = (truth != IGNORED) & (predicted != IGNORED)
+    right = judged & (truth == predicted)
+    suspect = judged & ~right & (points.uncertainty["predictive"] < settings.threshold)
+    cells = grid.build(points.xyz, right | suspect, clusters.PER_METRE)
+    cluster, sizes = clusters.connect(cells, (truth.astype(np.uint16) << 8 | predicted) * suspect)
+    indices, starts = clusters.members(cluster, sizes, settings.min_points)
+    return (
+        indices,
+        starts,
+        np.flatnonzero(~clusters.are_rims(cells, points.xyz, truth, cluster, indices, starts)),
+    )
+
+
+def _interleaved(pairs: list[tuple[str, str]], best_first: Iterable[int]) -> list[int]:
+    taken: Counter[tuple[str, str]] = Counter()
+    rounds = {}
+    for i in best_first:
+        rounds[i] = taken[pairs[i]]
+        taken[pairs[i]] += 1
+    return sorted(rounds, key=rounds.__getitem__)

@@ -1,0 +1,1 @@
+"""The `ause` command: one file a subcommand."""

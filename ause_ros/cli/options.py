@@ -1,0 +1,119 @@
+"""Settings as command-line options, and parameter files as their starting point."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import Field
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
+
+import typer
+
+from ause_ros.calibration.live import MonitorSettings
+from ause_ros.calibration.settings import EvaluationSettings
+from ause_ros.data.errors import InputError
+from ause_ros.data.files import read_yaml
+from ause_ros.data.settings import S, Settings, flattened
+from ause_ros.ros.settings import SegmenterNodeSettings
+from ause_ros.segmentation.settings import SegmenterSettings
+
+Command = Callable[..., None]
+Out = Annotated[Path, typer.Option(help="The folder to write into.")]
+Sources = Annotated[
+    list[Path], typer.Argument(help="SemanticKITTI sequences or roots, or bags.", metavar="SOURCE...")
+]
+OptionalSource = Annotated[
+    Path | None, typer.Argument(help="A SemanticKITTI sequence or root, or a bag. None: a simulated street.")
+]
+Params = Annotated[Path | None, typer.Option(help="The nodes' parameter file. Options override it.")]
+Gates = Annotated[list[str] | None, typer.Option(help="Such as 'ause<=0.1' or 'car:iou>=0.6'. Repeatable.")]
+Waived = Annotated[
+    list[str] | None, typer.Option(help="A class that may be never_correct under an overall gate.")
+]
+_NODES: dict[type, tuple[str, Settings]] = {
+    SegmenterSettings: ("segmenter", SegmenterNodeSettings()),
+    EvaluationSettings: ("monitor", MonitorSettings()),
+}
+
+
+class Given(dict[str, Any]):
+    """The settings of one group that stand on the command line."""
+
+    def over(self, defaults: S, params: Path | None = None) -> S:
+        return defaults.updated({**(_from_file(params, defaults) if params else {}), **self})
+
+    def arguments(self) -> list[str]:
+        """As they could be typed again."""
+        return [f"{flag(n)}={','.join(v) if isinstance(v, list) else v}" for n, v in self.items()]
+
+
+def with_settings(**groups: Settings) -> Callable[[Command], Command]:
+    """Add an option for each setting. The command gets a `Given` under each group's name."""
+    entries = [
+        (group, name, spec, value)
+        for group, settings in groups.items()
+        for name, spec, value in settings.entries()
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**arguments: Any) -> None:
+            given = {group: Given() for group in groups}
+            for number, (group, name, spec, _) in enumerate(entries):
+                if (text := arguments.pop(f"setting{number}")) is not None:
+                    given[group][name] = _parsed(spec, text)
+            command(**arguments, **given)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
+        added = [_option(f"setting{number}", *entry[1:]) for number, entry in enumerate(entries)]
+        vars(wrapper)["__signature__"] = inspect.Signature([*own, *added])
+        wrapper.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
+        return wrapper
+
+    return decorate
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _option(key: str, name: str, spec: Field[Any], default: Any) -> inspect.Parameter:
+    listed = get_origin(spec.type) is tuple
+    kind: Any = get_args(spec.type)[0] if listed else spec.type
+    shown = ",".join(map(str, default)) if listed else str(default).lower() if kind is bool else str(default)
+    about = " ".join(
+        filter(
+            None,
+            [spec.metadata["about"], ", ".join(spec.metadata["choices"]), shown and f"[default: {shown}]"],
+        )
+    )
+    metavar = {str: "TEXT", bool: "true|false"}.get(kind, "N") + ",..." * listed
+    option = typer.Option(flag(name), help=about, metavar=metavar)
+    return inspect.Parameter(
+        key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
+    )
+
+
+def _parsed(spec: Field[Any], text: str) -> Any:
+    if get_origin(spec.type) is tuple:
+        return [item.strip() for item in text.strip("[]").split(",") if item.strip()]
+    return {"true": True, "false": False}.get(text.lower(), text) if spec.type is bool else text
+
+
+def _from_file(file: Path, defaults: Settings) -> Mapping[str, Any]:
+    """The part of a node's parameters that `defaults` has. The rest is checked, and left."""
+    node, of_node = _NODES[type(defaults)]
+    found: dict[str, Any] = {}
+    for key, value in flattened(read_yaml(file)).items():
+        owner, marked, name = key.partition(".ros__parameters.")
+        if not marked:
+            raise InputError(f"{file}: {key} must stand under a node's name and `ros__parameters`")
+        last = owner.replace(".", "/").rpartition("/")[2]
+        wildcard = last in ("*", "**") and name in of_node.values()
+        if (wildcard or last == node) and not name.startswith(("use_sim_time", "qos_overrides.")):
+            found[name] = value
+    try:
+        of_node.updated(found)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    return {name: value for name, value in found.items() if name in defaults.values()}

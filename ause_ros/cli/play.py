@@ -1,0 +1,67 @@
+import json
+import os
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ause_ros.cli.options import Given, OptionalSource, with_settings
+from ause_ros.cli.terminal import say, warn
+from ause_ros.data.errors import InputError
+from ause_ros.data.scan import Fault
+from ause_ros.data.source_settings import Purpose, SourceSettings
+from ause_ros.data.stamps import stamp_name
+from ause_ros.data.street import Street
+from ause_ros.replay.playlist import Stretch, playlist, stretches
+
+Rate = Annotated[float, typer.Option(min=0.01, help="Scans a second, at most.")]
+Loop = Annotated[bool, typer.Option("--loop", help="Start again at the end, until Ctrl-C.")]
+
+
+def open_run(source: Path | None, reading: Given, wanted: Purpose) -> list[Stretch]:
+    if source is None and reading:
+        raise InputError(f"{', '.join(reading)} needs a SOURCE")
+    return (
+        playlist([source], reading.over(SourceSettings()), wanted)
+        if source
+        else stretches([Street(planted=True)])
+    )
+
+
+@with_settings(reading=SourceSettings())
+def command(
+    source: OptionalSource = None,
+    *,
+    rate: Rate = 10.0,
+    loop: Loop = False,
+    lockstep: Annotated[
+        bool, typer.Option("--lockstep", help="Wait for the monitor to score each scan.")
+    ] = False,
+    truth_field: Annotated[str, typer.Option(help="The field that marks a bag's topic as labels.")] = "label",
+    tolerance: Annotated[
+        float, typer.Option(min=0, help="Seconds between a scan's stamp and its labels'.")
+    ] = 0.0,
+    log: Annotated[
+        Path | None, typer.Option(help="A new file that gets a line of JSON for each scan.")
+    ] = None,
+    reading: Given,
+) -> None:
+    """Publish `points` and `labels`, with their recorded stamps, once something subscribes."""
+    from ause_ros.ros.player import Player
+    from ause_ros.ros.process import ros_context
+
+    run = open_run(source, reading, Purpose(truth_field=truth_field, tolerance=tolerance))
+    if not source and not lockstep:
+        say("playing a simulated street, with three wrong labels planted")
+    scans = chain.from_iterable(chain.from_iterable(repeat(run)) if loop else run)
+    with ros_context([]) as stop, open(log or os.devnull, "x" if log else "w", buffering=1) as lines:
+        player = Player(stop.is_set, tolerance)
+        for scan in player.play(scans, rate, lockstep):
+            if isinstance(scan, Fault):
+                warn(f"skipped {scan.name}: {scan.reason}")
+                entry: dict[str, object] = {"fault": scan.reason}
+            else:
+                entry = {"stamp": stamp_name(scan.points.stamp), "labelled": scan.labels is not None}
+            print(json.dumps({"scan": scan.name, **entry}), file=lines)
+        player.destroy_node()

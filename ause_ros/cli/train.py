@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ause_ros.calibration.result import Result
+from ause_ros.cli.options import Given, Out, Sources, with_settings
+from ause_ros.cli.terminal import begin_work, console, progress_bar, say
+from ause_ros.data.source_settings import SourceSettings
+from ause_ros.report.folder import check_folder, write_report
+from ause_ros.report.tables import class_table
+from ause_ros.training.recipe import Recipe
+
+HeldOut = Annotated[list[Path] | None, typer.Option(help="A source to validate on. Repeatable.")]
+RecipeName = Annotated[
+    str, typer.Option(help="A YAML file, or starter, full, finetune or paper. Options override it.")
+]
+
+
+def train(
+    sources: list[Path], held_out: list[Path], reading: Given, recipe: Recipe, out: Path
+) -> Result | None:
+    from ause_ros.training.run import MODEL, Run, split
+
+    training, validation = split(sources, held_out, reading.over(SourceSettings()), recipe)
+    say(f"{sum(map(len, training))} scans to train on, {sum(map(len, validation))} to validate on")
+    with progress_bar("training", recipe.steps) as update:
+
+        def progress(step: int, loss: float) -> None:
+            update(None, completed=step, description=f"loss {loss:.3f}")
+            if not console.is_terminal and step % recipe.checkpoint_every == 0:
+                say(f"step {step} of {recipe.steps}: loss {loss:.3f}")
+
+        result = Run(training, validation, recipe, check_folder(out), progress).train()
+    say(f"wrote {out / MODEL}")
+    return result
+
+
+@with_settings(changes=Recipe(), reading=SourceSettings())
+def command(
+    sources: Sources,
+    *,
+    out: Out,
+    recipe: RecipeName = "starter",
+    validate: HeldOut = None,
+    changes: Given,
+    reading: Given,
+) -> None:
+    """Train OUT/model.safetensors. The same command resumes a run that was stopped.
+
+    The defaults below are those of an empty recipe. For several GPUs or machines:
+    torchrun --nproc-per-node N -m ause_ros train ...
+    """
+    begin_work()
+    if result := train(sources, validate or [], reading, changes.over(Recipe.load(recipe)), out):
+        console.print(class_table(write_report(result, out)))

@@ -1,0 +1,1 @@
+"""Evaluation without ROS: every scan of some sources, the same way every time."""

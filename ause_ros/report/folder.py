@@ -1,0 +1,57 @@
+"""The files of a report."""
+
+import csv
+import io
+import json
+import os
+from pathlib import Path
+
+from ause_ros.calibration import result as saved
+from ause_ros.calibration.result import Result
+from ause_ros.calibration.summary import Summary
+from ause_ros.data.errors import InputError
+from ause_ros.data.files import replacing
+from ause_ros.report.document import FILE, FORMAT, Report, document, finding_entry
+from ause_ros.report.page import page
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def check_folder(folder: Path) -> Path:
+    """Refuse before the work, and not after it, a folder that cannot be written."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"cannot write into {folder}: {existing} is a file")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"cannot write into {folder}: no permission for {existing}")
+    return folder
+
+
+def write_report(result: Result, folder: Path, recent: Summary | None = None) -> Report:
+    """Each file appears whole or not at all, the saved result first."""
+    result.save(folder / saved.FILE)
+    report = document(result, recent)
+    findings = [{**finding_entry(f), "indices": f.indices.tolist()} for f in result.findings]
+    texts = {
+        FILE: json.dumps(report, allow_nan=False, ensure_ascii=False),
+        "findings.json": json.dumps({"format": FORMAT, "findings": findings}, ensure_ascii=False),
+        "report.csv": "\ufeff" * (not (table := _csv(report)).isascii()) + table,  # tells Excel of UTF-8
+        "report.html": page(report, result),
+    }
+    for name, text in texts.items():
+        with replacing(folder / name) as draft:
+            draft.write_bytes(text.encode(errors="replace"))
+    return report
+
+
+def _csv(report: Report) -> str:
+    plain, measures = (("status", "support", "iou", "chance", "ece", "pavpu"), list(report["all"]["ause"]))
+    nested = [(key, measure) for key in ("ause", "bound", "skill", "paper_scale") for measure in measures]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["class", *plain, *map("_".join, nested)])
+    for name, entry in {**report["classes"], "all": report["all"]}.items():
+        label = f"'{name}" if name.lstrip(" ").startswith(_FORMULA_STARTS) else name  # stays text
+        figures = [entry[key] for key in plain] + [entry[key][measure] for key, measure in nested]
+        writer.writerow([label, *figures])
+    return text.getvalue()

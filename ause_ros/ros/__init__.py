@@ -1,0 +1,1 @@
+"""The nodes and the player: the only place that imports rclpy."""

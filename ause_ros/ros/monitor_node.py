@@ -1,0 +1,196 @@
+"""The `monitor` node: `LiveEvaluation` behind topics and services."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
+
+from ause_ros.calibration.live import LiveEvaluation, MonitorSettings
+from ause_ros.data.cloud import Cloud, nanoseconds
+from ause_ros.data.errors import InputError
+from ause_ros.report.folder import check_folder, write_report
+from ause_ros.ros.curves import curves_image
+from ause_ros.ros.health import Health
+from ause_ros.ros.inputs import CloudInput, every
+from ause_ros.ros.markers import finding_markers, profile_markers, scoreboard_markers
+from ause_ros.ros.messages import LATCHED, Output, header, image_message
+from ause_ros.ros.parameters import NODE_OPTIONS, Parameters
+from ause_ros.ros.process import run_node
+from ause_ros.ros.scores import score_statuses
+
+DEFAULT_PREDICTIONS = "segmenter/uncertainty"  # unless `predictions` is remapped
+DEPTH = 10  # clouds that DDS holds while the figures are computed
+UNPAIRED = 20  # clouds of each kind without one pair, before it is worth a warning
+
+
+class MonitorNode(Node):
+    def __init__(self) -> None:
+        super().__init__("monitor", **NODE_OPTIONS)
+        settings = Parameters(self, MonitorSettings(), ("findings.",), self._retune).settings
+        self._out = check_folder(Path(settings.out).expanduser()) if settings.out else None
+        self._live, self._health = LiveEvaluation(settings), Health(self)
+        self._live.warm_up()
+        self._ause = Output(self, DiagnosticArray, "~/ause", LATCHED)
+        self._errors = Output(self, MarkerArray, "~/confident_errors")
+        self._scoreboard = Output(self, MarkerArray, "~/scoreboard")
+        self._curves = Output(self, Image, "~/curves")
+        self._scored = Output(self, Header, "~/scored")
+        self._frame, self._scan_seconds, self._viewers = "", 0.0, 0
+        self._computed: tuple[int, int] | None = None
+        self._unpaired_at_last_pair = self._live.pairer.unpaired()
+        remapped = self.resolve_topic_name("predictions") != self.resolve_topic_name(
+            "predictions", only_expand=True
+        )
+        predictions = "predictions" if remapped else DEFAULT_PREDICTIONS
+        self._predictions = CloudInput(self, predictions, self._on_predictions, DEPTH)
+        self._labels = CloudInput(
+            self, "labels", lambda m: self._take("labels", self._live.add_labels, m), DEPTH
+        )
+        self.create_service(Trigger, "~/reset", self._reset)
+        self.create_service(Trigger, "~/save_report", self._save_report)
+        every(self, 1.0, self._publish_figures)
+        every(self, 0.5, self._report)
+
+    def close(self) -> None:
+        if self._out and self._live.result.profile.scans[0] + self._live.result.scans:
+            write_report(self._live.counted(), self._out, self._live.recent())
+
+    def _on_predictions(self, message: PointCloud2) -> None:
+        self._frame = message.header.frame_id
+        self._take("predictions", self._live.add_predictions, message)
+
+    def _take(self, kind: str, add: Callable[[Cloud], int | None], message: PointCloud2) -> None:
+        start, pairer = time.monotonic(), self._live.pairer
+        before = pairer.paired, self._live.run
+        try:
+            stamp = add(Cloud.from_message(message))
+        except InputError as error:
+            self._health.warn(kind, f"skipped a cloud of {kind}: {error}")
+            if pairer.paired == before[0]:
+                self._live.result.counts[f"malformed_{kind}"] += 1
+                return
+            stamp = nanoseconds(message.header.stamp)
+        if stamp is None:
+            return
+        if self._live.run != before[1]:
+            self.get_logger().info(f"new run: {self._live.reason}")
+            self._publish_figures()
+        self._unpaired_at_last_pair = pairer.unpaired()
+        self._publish_findings()
+        self._scored.offer(lambda: header(stamp, self._frame))
+        self._scan_seconds = time.monotonic() - start
+
+    def _retune(self, settings: MonitorSettings) -> None:
+        self._live.retune(settings.findings)
+        self._publish_findings()
+
+    def _reset(self, _: Any, response: Any) -> Any:
+        self._live.restart("reset on request")
+        self._unpaired_at_last_pair = self._live.pairer.unpaired()
+        self._publish_findings()
+        self._publish_figures()
+        response.success, response.message = True, f"run {self._live.run} begins"
+        return response
+
+    def _save_report(self, _: Any, response: Any) -> Any:
+        try:
+            if not self._out:
+                raise InputError("no folder is set: start the monitor with the parameter `out`")
+            write_report(self._live.counted(), self._out, self._live.recent())
+            response.success, response.message = True, str(self._out.resolve())
+        except (InputError, OSError) as error:
+            response.success, response.message = False, str(error)
+        return response
+
+    def _publish_findings(self) -> None:
+        # A stamp of 0 takes the newest transform, which a paused bag still has.
+        self._errors.offer(lambda: finding_markers(*self._live.on_show(), header(0, self._frame)))
+
+    def _publish_figures(self) -> None:
+        live = self._live
+        if self._computed != (live.run, live.result.scans):
+            self._computed = live.run, live.result.scans
+            self._summary = live.result.summary(full=False)
+            self._recent = live.recent() or self._summary
+        stamped, profile = header(self.get_clock().now().nanoseconds, self._frame), live.profile()
+        run = {"run": live.run, "run_reason": live.reason, **self._counts()}
+        statuses = score_statuses(self._summary, self._recent, profile, run)
+        self._ause.publisher.publish(DiagnosticArray(header=stamped, status=statuses))
+        if self._frame:
+            self._scoreboard.offer(lambda: self._board(profile))
+        self._curves.offer(lambda: image_message(curves_image(self._summary), stamped))
+        viewers, self._viewers = self._viewers, self._errors.subscribers
+        if self._viewers > viewers and self._frame:  # one has joined, perhaps while a bag is paused
+            self._publish_findings()
+
+    def _board(self, profile: dict[str, Any]) -> MarkerArray:
+        live, overall, stamped = self._live, self._summary["all"], header(0, self._frame)
+        notes = [f"new run {live.run}: {live.reason}"] * bool(live.reason)
+        notes += [message[:70] for message in self._health.warnings().values()]
+        if not overall["scans"]:
+            return profile_markers("no labels yet: what is predicted", notes, profile, stamped)
+        title = f"{overall['scans']} scans"
+        if overall["classes"]:
+            title += ": AUSE {ause[predictive]:.3f}, chance {chance:.3f}, {classes} classes".format(**overall)
+        if self._recent is not self._summary and (window := self._recent["all"])["classes"]:
+            title += f"; last {window['scans']}: {window['ause']['predictive']:.3f}"
+        if max((unpaired := live.pairer.unpaired()).values()) > 1:
+            notes.append(f"unpaired: {unpaired['predictions']} predictions, {unpaired['labels']} labels")
+        return scoreboard_markers(title, notes, self._summary, stamped)
+
+    def _counts(self) -> dict[str, int]:
+        counts = self._live.counted().counts
+        names = (
+            "repeated",
+            "skipped",
+            "unpaired_predictions",
+            "unpaired_labels",
+            "malformed_predictions",
+            "malformed_labels",
+        )
+        return {name: counts[name] for name in names}
+
+    def _report(self) -> None:
+        live, health = self._live, self._health
+        warnings = {"input": self._predictions.trouble(), "pairing": self._pairing_trouble()}
+        if self._labels.publishers() and not self._labels.received:  # a vehicle has none
+            warnings["labels_input"] = self._labels.trouble()
+        if not_numbers := live.result.tally.not_numbers.max():
+            warnings["nan"] = f"{not_numbers} uncertainties were NaN, and count as the most uncertain"
+        warnings.update({f"drift.{what}": f"drift in {what}: {how}" for what, how in live.drift().items()})
+        for kind, message in warnings.items():
+            health.warn(kind, message, linger=0.6)
+        health.publish(
+            {
+                "predictions": self._predictions.received,
+                "labels": self._labels.received,
+                "scans": live.result.scans,
+                **self._counts(),
+                "scans_hz": health.rate("scans", live.result.scans),
+                "scan_ms": 1e3 * self._scan_seconds,
+            }
+        )
+
+    def _pairing_trouble(self) -> str:
+        pairer = self._live.pairer
+        if min(n - self._unpaired_at_last_pair[kind] for kind, n in pairer.unpaired().items()) < UNPAIRED:
+            return ""
+        return (
+            f"predictions and labels do not pair; the nearest stamps are {pairer.nearest_miss()} s apart: "
+            "set pairing.tolerance, or raise queue_megabytes if one of them comes late"
+        )
+
+
+def main() -> None:
+    run_node(MonitorNode)
+
+
+if __name__ == "__main__":
+    main()

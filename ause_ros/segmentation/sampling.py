@@ -1,0 +1,172 @@
+"""MC dropout and logit sampling on a range view: the plain way, and the fast way on a CPU."""
+
+import copy
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ause_ros.segmentation import kernel
+from ause_ros.segmentation.networks.base import LinearHead, Network
+from ause_ros.segmentation.networks.rangeunet import fold_batch_norm
+from ause_ros.segmentation.uncertainty import QUANTITIES, Masks, draw_noise, summarise
+
+TILE = 32_768  # pixels that the definition summarises at once
+CHUNKS_A_THREAD = 8  # a thread that loses its core for a while then holds up little
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Everything that is random in one estimate."""
+
+    seed: int
+    passes: int
+    samples: int
+    rate: float
+
+
+class PlainSampler:
+    """The definition, pass by pass. It runs on any device, and with any network."""
+
+    name = "plain PyTorch"
+
+    def __init__(self, network: Network, device: torch.device, precision: torch.dtype) -> None:
+        self.network, self.device = copy.deepcopy(network).eval().to(device), device
+        head = self.network.linear_head()
+        for module in self.network.children():
+            if module is not head:  # rounded logits would drown small mutual information
+                module.to(precision)
+
+    @torch.inference_mode()
+    def __call__(self, image: np.ndarray, pixels: np.ndarray, draw: Draw) -> np.ndarray:
+        """QUANTITIES as (5, H·W) for a (5, H, W) image. Only `pixels` are filled in."""
+        out = np.empty((len(QUANTITIES), image[0].size), np.float32)
+        self._by_definition(*self._passes(self._trunk(image), draw), pixels, draw, out)
+        return out
+
+    def _trunk(self, image: np.ndarray) -> list[Tensor]:
+        batch = torch.from_numpy(image)[None].to(self.device)
+        if missing := -image.shape[1] % self.network.stride[0]:
+            batch = nn.functional.pad(batch, (0, 0, 0, missing))
+        return self.network.trunk(batch)
+
+    def _passes(self, shared: list[Tensor], draw: Draw) -> tuple[Tensor, Tensor]:
+        """Logits as (T, H·W, C), and the σ that all passes share, which is their mean, as (H·W, C)."""
+        for t in range(draw.passes):
+            f, spread = self.network.tail(shared, Masks(draw.seed, [t], draw.rate))
+            if t == 0:
+                logits = f.new_empty(draw.passes, *_by_pixel(f).shape)
+                sigma = torch.zeros_like(logits[0], dtype=torch.float32)
+            logits[t] = _by_pixel(f)
+            if spread is not None:
+                sigma += _by_pixel(spread)
+        return logits, sigma / draw.passes
+
+    def _by_definition(
+        self, logits: Tensor, sigma: Tensor, pixels: np.ndarray, draw: Draw, out: np.ndarray
+    ) -> None:
+        noise = torch.from_numpy(draw_noise(draw.seed, draw.samples, sigma.shape[1])).to(self.device)
+        tiles = torch.from_numpy(pixels).to(self.device).split(TILE)
+        summaries = [summarise(logits[:, tile], sigma[tile], noise) for tile in tiles]
+        out[:, pixels] = torch.cat(summaries, dim=1).cpu().numpy()
+
+
+class CpuSampler(PlainSampler):
+    """Channels-last convolutions with BatchNorm folded in, and one fused kernel for the rest."""
+
+    name = "fused kernel"
+
+    def __init__(self, network: Network, device: torch.device, precision: torch.dtype) -> None:
+        super().__init__(fold_batch_norm(network), device, precision)
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._heads: dict[Draw, kernel.MaskedHead] = {}
+
+    @torch.inference_mode()
+    def __call__(self, image: np.ndarray, pixels: np.ndarray, draw: Draw) -> np.ndarray:
+        out = np.empty((len(QUANTITIES), image[0].size), np.float32)
+        shared, head = self._trunk(image), self.network.linear_head()
+        if head is None:
+            self._from_logits(*self._passes(shared, draw), pixels, draw, out)
+        else:
+            self._from_features(shared[0], head, pixels, draw, out)
+        return out
+
+    def _from_logits(
+        self, logits: Tensor, sigma: Tensor, pixels: np.ndarray, draw: Draw, out: np.ndarray
+    ) -> None:
+        noise, classes = _constants(draw, sigma.shape[1])
+        f, spread = _array(logits), _array(sigma)
+        _in_parallel(lambda part: kernel.summarise_logits(f, spread, part, noise, classes, out), pixels)
+        if len(unsafe := _unsafe(out, pixels)):
+            self._by_definition(logits, sigma, unsafe, draw, out)
+
+    def _from_features(
+        self, features: Tensor, head: LinearHead, pixels: np.ndarray, draw: Draw, out: np.ndarray
+    ) -> None:
+        if draw not in self._heads:
+            self._heads[draw] = _masked(head, draw)
+        masked, (noise, classes) = self._heads[draw], _constants(draw, head.logits.out_channels)
+        rows = _by_pixel(features).contiguous()
+        h = _array(rows)
+        _in_parallel(lambda part: kernel.summarise_features(h, part, masked, noise, classes, out), pixels)
+        if len(unsafe := _unsafe(out, pixels)):
+            few, redone = rows[unsafe].T[None, :, None], out[:, unsafe]
+            self._by_definition(*self._passes([few], draw), np.arange(len(unsafe)), draw, redone)
+            out[:, unsafe] = redone
+
+
+def _by_pixel(x: Tensor) -> Tensor:
+    """(1, C, H, W) as (H·W, C)."""
+    return x[0].flatten(1).T
+
+
+def _array(x: Tensor) -> np.ndarray:
+    """NumPy has no bfloat16, so the kernel takes its bits."""
+    return x.view(torch.int16).numpy().view(np.uint16) if x.dtype == torch.bfloat16 else x.numpy()
+
+
+def _unsafe(out: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    return pixels[np.isnan(out[QUANTITIES.index("confidence")].take(pixels))]
+
+
+def _constants(draw: Draw, classes: int) -> tuple[np.ndarray, tuple[int, ...]]:
+    return draw_noise(draw.seed, draw.samples, classes), (0,) * classes
+
+
+def _masked(head: LinearHead, draw: Draw) -> kernel.MaskedHead:
+    def in_bits(layer: nn.Conv2d, scale: float) -> np.ndarray:
+        assert layer.bias is not None
+        weights = torch.cat([layer.weight.flatten(1).T * scale, layer.bias[None]])
+        return (weights * kernel.BITS).contiguous().numpy()
+
+    dropped = ~Masks(draw.seed, range(draw.passes), draw.rate).kept(head.logits.in_channels)
+    return kernel.MaskedHead(
+        in_bits(head.logits, 1 / (1 - draw.rate)),
+        in_bits(head.sigma, 1),
+        dropped.nonzero()[1].astype(np.uint32),
+        np.append(0, dropped.sum(axis=1).cumsum()).astype(np.uint32),
+    )
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="sampling")
+
+
+def _in_parallel(work: Callable[[np.ndarray], None], pixels: np.ndarray) -> None:
+    """Share out the pixels among as many threads as torch uses, this one included."""
+    threads = torch.get_num_threads()
+    parts = iter(np.array_split(pixels, threads * CHUNKS_A_THREAD))
+
+    def drain() -> None:
+        for part in parts:
+            work(part)
+
+    others = [_pool(threads).submit(drain) for _ in range(threads - 1)]
+    drain()
+    for other in others:
+        other.result()

@@ -1,0 +1,23 @@
+"""The segmenter's settings, apart from it so that reading them needs no torch."""
+
+from dataclasses import dataclass, field
+
+from ause_ros.data.sensors import Sensor
+from ause_ros.data.settings import Settings, setting
+
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+@dataclass(frozen=True)
+class SegmenterSettings(Settings):
+    model: str = setting("", "A model file. Empty: the bundled starter.")
+    device: str = setting("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU if there is one.")
+    precision: str = setting(
+        "auto",
+        "Of the convolutions. auto: bfloat16 on a CPU that has it, otherwise float32.",
+        choices=PRECISIONS,
+    )
+    mc_samples: int = setting(30, "Dropout passes, T.", within=(1, 256))
+    logit_samples: int = setting(10, "Logit samples, S. 0 ignores σ.", within=(0, 256))
+    seed: int = setting(0, "Fixes the dropout masks and the logit noise.", within=(0, 2**31 - 1))
+    sensor: Sensor = field(default_factory=Sensor)

@@ -1,0 +1,1 @@
+"""Making model files: by training, or from a published checkpoint."""

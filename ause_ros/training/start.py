@@ -1,0 +1,59 @@
+"""The model that training starts from: a new one, or a model file adapted to the recipe."""
+
+from dataclasses import replace
+from typing import Any
+
+from ause_ros.data.classes import ClassSet
+from ause_ros.data.projection import Projection
+from ause_ros.segmentation.model import Model
+from ause_ros.training.recipe import Recipe
+from ause_ros.training.store import Census
+
+
+def load_base(recipe: Recipe) -> Model | None:
+    if not recipe.start_from:
+        return None
+    return Model.load(None if recipe.start_from == "starter" else recipe.start_from)
+
+
+def initial_model(
+    recipe: Recipe, base: Model | None, classes: ClassSet, projection: Projection, census: Census
+) -> Model:
+    statistics = census.input_statistics()
+    if base is None:
+        options: dict[str, Any] = {"width": recipe.width}
+        if recipe.dropout_throughout:
+            options["dropout_throughout"] = True
+        return Model(
+            recipe.architecture,
+            options,
+            recipe.dropout,
+            classes,
+            projection,
+            census.normalisation(),
+            statistics,
+        )
+    options = {**base.options, "sigma": True} if "sigma" in base.options else base.options
+    model = replace(
+        base,
+        options=options,
+        dropout=recipe.dropout,
+        classes=classes,
+        projection=projection,
+        statistics=statistics,
+    )
+    _carry_over(base, model)
+    return model
+
+
+def _carry_over(base: Model, model: Model) -> None:
+    """Every weight that `base` has. In layers with a row a class, rows follow the classes' names."""
+    one_more = type(model.network)(len(model.classes) + 1, model.normalisation, **model.options).state_dict()
+    shared = [name for name in model.classes.names if name in base.classes.names]
+    new_rows, old_rows = ([m.classes.names.index(name) for name in shared] for m in (model, base))
+    weights = model.network.state_dict()
+    for key, old in base.network.state_dict().items():
+        if one_more[key].shape == weights[key].shape:
+            weights[key].copy_(old)
+        else:
+            weights[key][new_rows] = old[old_rows]

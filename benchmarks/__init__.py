@@ -1,0 +1,1 @@
+"""Ratios measured in one run. `python -m benchmarks.NAME --help` tells more."""

@@ -1,0 +1,18 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Socket buffers that hold a whole cloud. Give it to the driver and to the nodes:
+       export CYCLONEDDS_URI=file:///path/to/cyclonedds.xml
+     Linux must allow buffers of this size first:
+       sudo sysctl -w net.core.rmem_max=2147483647 -->
+<CycloneDDS xmlns="https://cdds.io/config">
+  <Domain Id="any">
+    <General>
+      <MaxMessageSize>65500B</MaxMessageSize>
+    </General>
+    <Internal>
+      <SocketReceiveBufferSize min="16MB"/>
+      <Watermarks>
+        <WhcHigh>16MB</WhcHigh>
+      </Watermarks>
+    </Internal>
+  </Domain>
+</CycloneDDS>

@@ -1,0 +1,1 @@
+../ause_ros/ros/profiles/fastdds.xml

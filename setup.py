@@ -1,0 +1,65 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+setup(
+    name="ause_ros",
+    version="0.1.0",
+    description="LiDAR segmentation with per-point uncertainty, and per-class AUSE, for ROS 2",
+    license="Apache-2.0 (code); CC-BY-NC-SA-4.0 (the starter model: non-commercial use only)",
+    python_requires=">=3.10",
+    packages=find_packages(include=["ause_ros*"]),
+    package_data={
+        "ause_ros": ["py.typed"],
+        "ause_ros.data": ["class_sets/*.yaml"],
+        "ause_ros.report": ["templates/*"],
+        "ause_ros.ros": ["profiles/*.xml"],
+        "ause_ros.segmentation": ["starter.safetensors"],
+        "ause_ros.training": ["recipes/*.yaml"],
+    },
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/ause_ros"]),
+        ("share/ause_ros", ["package.xml"]),
+        ("share/ause_ros/launch", glob("launch/*.launch.py")),
+        ("share/ause_ros/config", glob("config/*")),
+    ],
+    install_requires=[
+        "jinja2>=3",
+        "lz4",
+        "mcap>=1.1",
+        "numba>=0.57",
+        "numpy>=1.21",
+        "pillow",
+        "pointcloud2>=0.6",
+        "pyyaml",
+        "rich>=13",
+        "rosbags>=0.10",
+        "safetensors>=0.4",
+        "scipy",
+        "torch>=2.1",
+        "typer>=0.12.4",
+        "zstandard",
+    ],
+    extras_require={
+        "dask": ["distributed"],
+        # For a machine with no ROS. Never install this extra on top of one.
+        "ros": [
+            "ros-rclpy[fastrtps]==9.1.2",
+            "ros-diagnostic-msgs",
+            "ros-sensor-msgs",
+            "ros-std-srvs",
+            "ros-visualization-msgs",
+            "cv-bridge",
+            "numpy<2.3",
+            "opencv-python-headless<5",
+        ],
+        "test": ["distributed", "hypothesis", "pytest"],
+    },
+    entry_points={
+        "console_scripts": [
+            "ause = ause_ros.cli.main:main",
+            "monitor = ause_ros.ros.monitor_node:main",
+            "segmenter = ause_ros.ros.segmenter_node:main",
+        ]
+    },
+)

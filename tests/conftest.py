@@ -1,0 +1,67 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from ause_ros.data.kitti import KittiSequence
+from ause_ros.data.street import Street
+from tests.scenes import points_of, write_sequence
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("AUSE_TEST_DATA"):
+        pytest.skip("AUSE_TEST_DATA does not name the folder of real scans")
+    return Path(os.environ["AUSE_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def sequence08(data):
+    return data / "semantickitti/sequences/08"
+
+
+@pytest.fixture(scope="session")
+def scans08(sequence08):
+    return list(KittiSequence(sequence08, sequence08 / "labels").read())
+
+
+@pytest.fixture(scope="session")
+def segmenter():
+    from ause_ros import Segmenter
+
+    return Segmenter.load(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def results08(scans08, segmenter):
+    return [segmenter(points_of(scan)) for scan in scans08]
+
+
+@pytest.fixture(scope="session")
+def street():
+    return list(Street(scans=4, planted=True).read())
+
+
+@pytest.fixture(scope="session")
+def street_folder(street, tmp_path_factory):
+    return write_sequence(street, tmp_path_factory.mktemp("street") / "sequences" / "42")
+
+
+@pytest.fixture
+def ause(monkeypatch, capsys):
+    """Runs a command in this process, and returns its exit code and all that it printed."""
+    from ause_ros.cli import main, terminal
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["ause", *map(str, arguments)])
+        monkeypatch.setattr(terminal.console, "_width", 200)
+        monkeypatch.setattr("signal.signal", lambda *_: None)
+        with pytest.raises(SystemExit) as end:
+            main.main()
+        return end.value.code or 0, "".join(capsys.readouterr())
+
+    return run

@@ -1,0 +1,220 @@
+import signal
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import ReliabilityPolicy
+from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import Marker, MarkerArray
+
+from ause_ros import AuseMeter
+from ause_ros.data.cloud import Cloud
+from ause_ros.ros.messages import cloud_message
+from ause_ros.ros.worker import passes_within
+from tests.ros.graph import damaged, values_of
+from tests.scenes import cloud_of, noisy_pair, points_of, predictions_of, read_report, wall
+
+
+def statuses(probe):
+    heard = probe.heard["/monitor/ause"]
+    return (
+        {status.name: values_of(status) for status in heard[-1].status} if heard else {"all": {"scans": "0"}}
+    )
+
+
+def texts(array):
+    return [marker.text for marker in array.markers if marker.type == Marker.TEXT_VIEW_FACING]
+
+
+def test_both_nodes_publish_what_the_python_api_gives(probe, street, segmenter, tmp_path):
+    nodes = (
+        probe.start("segmenter", queue=10, device="cpu"),
+        probe.start("monitor", out=str(tmp_path / "out")),
+    )
+    probe.ready()
+    topics = {
+        "/segmenter/uncertainty": PointCloud2,
+        "/segmenter/semantic": PointCloud2,
+        **{f"/segmenter/image/{name}": Image for name in ("range", "semantic", "uncertainty")},
+        "/monitor/ause": DiagnosticArray,
+        "/monitor/confident_errors": MarkerArray,
+        "/monitor/scoreboard": MarkerArray,
+        "/monitor/curves": Image,
+    }
+    for topic, kind in topics.items():
+        probe.listen(kind, topic)
+    points, labels = probe.source("points"), probe.source("labels")
+    meter, results, classes = AuseMeter(20), [], segmenter.classes
+    for scan in street:
+        points.publish(cloud_message(scan.points))
+        labels.publish(cloud_message(scan.labels))
+        results.append(segmenter(points_of(scan)))
+        meter.update(
+            classes.indices(scan.labels.field("label")),
+            classes.indices(results[-1].label),
+            results[-1].predictive,
+        )
+    probe.until(
+        lambda: statuses(probe)["all"]["scans"] == "4" and all(probe.heard[topic] for topic in topics)
+    )
+
+    published, expected = (
+        Cloud.from_message(probe.heard["/segmenter/uncertainty"][0]),
+        results[0].on(street[0].points),
+    )
+    assert (published.stamp, published.frame, list(published.fields)) == (
+        expected.stamp,
+        "velodyne",
+        list(expected.fields),
+    )
+    assert published.records().tobytes() == expected.records().tobytes()
+    semantic = Cloud.from_message(probe.heard["/segmenter/semantic"][0])
+    assert set(semantic.field("rgb").view(np.uint32)[semantic.field("label") == 40]) == {0xFF00FF}
+    image = probe.heard["/segmenter/image/semantic"][0]
+    assert (image.height, image.width, image.encoding, image.header.frame_id) == (
+        64,
+        2048,
+        "rgb8",
+        "velodyne",
+    )
+    assert (
+        bytes(image.data)
+        == classes.palette[results[0].view.paint(classes.indices(results[0].label))].tobytes()
+    )
+    scores, car = meter.compute(), statuses(probe)["car"]
+    found = [float(car[key]) for key in ("iou", "support", "chance", "ause_predictive")]
+    assert found == pytest.approx(
+        [scores.iou[1], scores.support[1], scores.chance[1], scores.ause[1]], rel=1e-5
+    )
+    assert any(
+        text.startswith("labelled vegetation, predicted car")
+        for text in texts(probe.heard["/monitor/confident_errors"][-1])
+    )
+
+    for node, how in zip(nodes, (signal.SIGINT, signal.SIGTERM), strict=True):
+        probe.end(node, how)
+    assert read_report(tmp_path / "out")["classes"]["car"]["ause"]["predictive"] == scores.ause[1]
+
+
+def test_the_segmenter_outlasts_bad_clouds_and_any_publisher(probe, street):
+    probe.start("segmenter", queue=100)
+    probe.ready()
+    probe.listen(PointCloud2, "/segmenter/uncertainty")
+    heard, good = probe.heard["/segmenter/uncertainty"], street[0].points
+    assert "nobody publishes /points" in probe.until(lambda: probe.warning("segmenter", "input"))
+    wrong_type = probe.create_publisher(String, "points", 1)
+    probe.until(lambda: "carries std_msgs/msg/String" in probe.warning("segmenter", "input"))
+    probe.destroy_publisher(wrong_type)
+
+    points, small = probe.source("points"), cloud_of(points_of(street[0])[::500])
+    probe.until(lambda: "no cloud has arrived" in probe.warning("segmenter", "input"))
+    for how in ["short", "empty", "type"] * 20 + ["nan"]:
+        points.publish(damaged(small, how))
+    points.publish(cloud_message(good))
+    probe.until(lambda: probe.count("segmenter", "processed") == 2 and len(heard) == 2)
+    assert [probe.count("segmenter", key) for key in ("received", "failed", "dropped")] == [62, 60, 0]
+    assert not Cloud.from_message(heard[0]).field("label").any()
+    for cause in "the cloud is empty", "bytes in rows of", "type 99", "had no return":
+        assert sum(cause in line for line in probe.log) == 1
+
+    probe.destroy_publisher(points)
+    lossy = probe.source("points", reliability=ReliabilityPolicy.BEST_EFFORT)
+    lossy.publish(
+        cloud_message(replace(good, fields={n: c[:6400] for n, c in good.fields.items()}, height=64))
+    )
+    probe.until(lambda: len(heard) == 3)
+    assert (heard[2].height, heard[2].width) == (64, 100)
+
+
+def test_the_newest_scan_wins_within_a_lifecycle_and_a_budget(probe, street):
+    override = {"qos_overrides./points.subscription.depth": 50}
+    probe.start("segmenter", autostart=False, latency_budget=0.001, **override)
+    probe.until(lambda: probe.health["segmenter"].get("state") == "unconfigured")
+    probe.listen(PointCloud2, "/segmenter/uncertainty")
+    points = probe.source("points")
+    points.publish(cloud_message(street[0].points))
+    probe.until(lambda: probe.count("segmenter", "ignored") == 1)
+    for step in Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_ACTIVATE:
+        assert probe.call(ChangeState, "/segmenter/change_state", transition=Transition(id=step)).success
+    probe.ready()
+    few = cloud_of(points_of(street[0])[::50])
+    for message in [cloud_message(replace(few, stamp=stamp)) for stamp in range(1, 31)]:
+        points.publish(message)
+    probe.until(lambda: probe.count("segmenter", "processed") + probe.count("segmenter", "dropped") == 30)
+    probe.until(lambda: any(m.header.stamp.nanosec == 30 for m in probe.heard["/segmenter/uncertainty"]))
+    assert probe.count("segmenter", "dropped") > 0
+    assert probe.count("segmenter", "mc_samples") == 2
+
+
+def test_passes_fall_at_once_and_recover_slowly():
+    assert [passes_within(0.1, took, 20, 30) for took in (0.2, 0.09, 0.05, 9)] == [9, 20, 21, 2]
+    assert passes_within(0, 9, 20, 30) == 30
+
+
+def test_the_monitor_while_running(probe, tmp_path):
+    probe.start("monitor", "predictions:=/other", out=str(tmp_path / "out"))
+    for topic, kind in ("ause", DiagnosticArray), ("scoreboard", MarkerArray):
+        probe.listen(kind, f"/monitor/{topic}")
+    predictions, labels = probe.source("other"), probe.source("labels")
+    board, errors = probe.heard["/monitor/scoreboard"], probe.heard["/monitor/confident_errors"]
+
+    predictions.publish(cloud_message(noisy_pair(0, stamp=9)[0]))
+    probe.until(lambda: board and "no labels yet" in texts(board[-1])[0])
+    assert float(statuses(probe)["car"]["predicted_share"]) == pytest.approx(1 / 3, abs=0.1)
+
+    xyz, column, _ = wall()
+    truth = cloud_message(cloud_of(xyz, 5, label=np.where(column < 10, 30, 70).astype(np.uint16)))
+    guess = np.where(column < 10, 31, 70)
+    predictions.publish(damaged(noisy_pair(0)[0], "short"))
+    for _ in range(3):
+        predictions.publish(cloud_message(predictions_of(xyz, guess, 0.1, 5)))
+        labels.publish(truth)
+        probe.pause(0.1)
+    probe.until(lambda: statuses(probe)["all"].get("repeated") == "2" and "never right" in texts(board[-1]))
+    assert [
+        statuses(probe)["all"][key] for key in ("scans", "unpaired_predictions", "malformed_predictions")
+    ] == ["1", "1", "1"]
+    assert texts(board[-1]).index("person") < texts(board[-1]).index("vegetation")
+
+    probe.listen(MarkerArray, "/monitor/confident_errors")  # late, as while a bag is paused
+    assert texts(probe.until(lambda: errors)[-1]) == ["labelled person, predicted bicyclist, 300 points"]
+    assert len({(marker.ns, marker.id) for marker in errors[-1].markers}) == len(errors[-1].markers)
+    changes = [
+        Parameter(*change).to_parameter_msg()
+        for change in (("findings.min_points", None, 0), ("window", None, 5), ("findings.threshold", None, 0))
+    ]
+    assert [
+        r.successful for r in probe.call(SetParameters, "/monitor/set_parameters", parameters=changes).results
+    ] == [False, False, True]
+    probe.until(lambda: [marker.action for marker in errors[-1].markers] == [Marker.DELETEALL])
+
+    assert probe.call(Trigger, "/monitor/save_report").success
+    assert read_report(tmp_path / "out")["class_pairs"] == [
+        {"truth": "person", "predicted": "bicyclist", "findings": 1, "points": 300}
+    ]
+    predictions.publish(cloud_message(predictions_of(xyz, guess, 0.3, 5)))
+    labels.publish(truth)
+    probe.until(lambda: any(text.startswith("new run 2") for text in texts(board[-1])))
+    assert probe.call(Trigger, "/monitor/reset").success
+    probe.until(lambda: (statuses(probe)["all"]["run"], statuses(probe)["all"]["scans"]) == ("3", "0"))
+
+
+@pytest.mark.parametrize(
+    ("node", "parameters", "cause"),
+    [
+        ("monitor", {"windw": 3}, "unknown setting 'windw': did you mean window?"),
+        ("segmenter", {"device": "cuda:99"}, "device is cuda:99"),
+    ],
+)
+def test_a_bad_parameter_ends_the_node_with_its_name(probe, node, parameters, cause):
+    child = probe.start(node, **parameters)
+    probe.until(lambda: child.ended)
+    assert child.stop() == 1
+    assert probe.log[-1].startswith(f"error: {cause}")

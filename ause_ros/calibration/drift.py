@@ -7,8 +7,8 @@ import numpy as np
 
 from ause_ros.calibration.profile import ELEVATIONS, SECTORS
 
-FEWER, MORE = 0.62, 1.7  # occupancy, as a multiple of the baseline's
-SECTOR_FEWER = 0.35  # a parked car's windows and paint swallow many of a sector's beams
+FEWER = 0.62  # the lower occupancy of then and now, over the higher
+SECTOR_FEWER = 0.25  # a parked car's windows and paint swallow many of a sector's beams
 BUSY = 0.4  # a band or sector counts if it has this share of the fullest one's points
 COMMON = 0.05  # a class counts if it has this share, then and now
 LESS_SURE = 0.3  # the rise in a class's mean uncertainty
@@ -39,7 +39,7 @@ def _shares(counts: list[float]) -> np.ndarray:
 def _occupancy(baseline: Any, recent: Any, edges: np.ndarray, fewer: float) -> list[str]:
     then, now = np.array(baseline), np.array(recent)
     busy = np.maximum(then, now) > BUSY * then.max()
-    change = busy * ((now > MORE * then).astype(int) - (now < fewer * then))
+    change = busy * ((then < fewer * now).astype(int) - (now < fewer * then))
     spans = [list(run) for moved, run in groupby(range(len(change)), change.__getitem__) if moved]
     return [
         f"{edges[span[0]]:.0f} to {edges[span[-1] + 1]:.0f} degrees hold "

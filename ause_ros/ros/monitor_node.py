@@ -50,9 +50,7 @@ class MonitorNode(Node):
         )
         predictions = "predictions" if remapped else DEFAULT_PREDICTIONS
         self._predictions = CloudInput(self, predictions, self._on_predictions, DEPTH)
-        self._labels = CloudInput(
-            self, "labels", lambda m: self._take("labels", self._live.add_labels, m), DEPTH
-        )
+        self._labels = CloudInput(self, "labels", self._on_labels, DEPTH)
         self.create_service(Trigger, "~/reset", self._reset)
         self.create_service(Trigger, "~/save_report", self._save_report)
         every(self, 1.0, self._publish_figures)
@@ -65,6 +63,9 @@ class MonitorNode(Node):
     def _on_predictions(self, message: PointCloud2) -> None:
         self._frame = message.header.frame_id
         self._take("predictions", self._live.add_predictions, message)
+
+    def _on_labels(self, message: PointCloud2) -> None:
+        self._take("labels", self._live.add_labels, message)
 
     def _take(self, kind: str, add: Callable[[Cloud], int | None], message: PointCloud2) -> None:
         start, pairer = time.monotonic(), self._live.pairer

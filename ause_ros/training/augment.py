@@ -11,6 +11,7 @@ from ause_ros.training.recipe import Augmentation
 from ause_ros.training.store import STEP, ScanStore
 
 FLAT, Z, INTENSITY, INDEX = range(4)
+KERBS = 0.3  # the share of crops that get one
 PASTE_DEGREES = (10, 45)
 RANGE_NOISE, INTENSITY_NOISE = 0.015, 0.04
 
@@ -29,12 +30,15 @@ class Crops:
         self.store, self.projection, self.columns, self.settings = (store, projection, columns, settings)
         self.classes = len(classes)
         self.objects = [c for c in map(classes.index, settings.paste) if store.present[:, c].any()]
+        self.kerb = [classes.index(name) for name in settings.kerb]
         rows = np.arange(projection.height) + 0.5
         self.slopes = np.tan(np.radians(projection.fov_up - rows * projection.row_pitch).clip(-1.5, 1.5))
 
     def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A (5, H, columns) range view and its (H, columns) class indices."""
         patch = self._scene(rng)
+        if self.kerb and rng.random() < KERBS:
+            self._add_kerb(patch, rng)
         if rng.random() < self.settings.mix:
             self._mix(patch, self._scene(rng), rng)
         for _ in range(rng.poisson(self.settings.pastes) if self.objects else 0):
@@ -68,6 +72,17 @@ class Crops:
             patch[INTENSITY] += grain[1] * INTENSITY_NOISE
         patch[:, (row < 0) | (row >= len(scan))] = 0
         return patch
+
+    def _add_kerb(self, patch: np.ndarray, rng: np.random.Generator) -> None:
+        """Raise the road beyond a line, so that a kerb makes a pavement, and not its width or texture."""
+        road, pavement = self.kerb
+        yaw = (np.arange(self.columns) - rng.uniform(0, self.columns)) * 2 * np.pi / self.projection.width
+        beyond = patch[FLAT] * np.cos(yaw) / rng.uniform(1.5, 6)
+        raised = (patch[INDEX] == road) & (beyond > 1) & (patch[Z] < -0.5)
+        # Each beam ends sooner: on the kerb's face, or on its top.
+        patch[: Z + 1, raised] *= np.maximum(1 / beyond[raised], 1 + rng.uniform(0.04, 0.15) / patch[Z, raised])
+        patch[INTENSITY, raised] *= rng.uniform(0.95, 1.4)
+        patch[INDEX, raised] = pavement
 
     def _mix(self, patch: np.ndarray, other: np.ndarray, rng: np.random.Generator) -> None:
         """Swap in a sector of another scan, or every other band of its beams."""

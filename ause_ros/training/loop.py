@@ -62,7 +62,6 @@ class Objective(nn.Module):
             return logits.sum() + sigma.sum()
         noise = torch.randn(self.recipe.logit_samples, *logits.shape, device=logits.device)
         loss = logit_sampling_loss(logits, sigma, noise, target, self.weights)
-        loss = loss - self.recipe.smoothing * logits.log_softmax(dim=0).mean()
         return loss + self.recipe.lovasz * lovasz_loss(logits, target) if self.recipe.lovasz else loss
 
     def _at(self, pixels: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,155 @@
+"""The meters, the monitor's work for a scan, and `ause evaluate`, against one plain pass."""
+
+import tempfile
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from rclpy.serialization import serialize_message
+
+from ause_ros import AuseMeter, Segmenter
+from ause_ros.calibration.live import LiveEvaluation, MonitorSettings
+from ause_ros.calibration.settings import MEASURES, EvaluationSettings
+from ause_ros.data.bags import write_bag
+from ause_ros.data.cloud import Cloud
+from ause_ros.data.kitti import save_predictions
+from ause_ros.data.memory import keep_freed_memory
+from ause_ros.data.scan import Scan
+from ause_ros.data.source_settings import Purpose, SourceSettings
+from ause_ros.replay.evaluate import evaluate
+from ause_ros.replay.playlist import playlist
+from ause_ros.report.folder import write_report
+from ause_ros.ros.curves import curves_image
+from ause_ros.ros.markers import finding_markers
+from ause_ros.ros.messages import cloud_message, header
+from benchmarks.timing import Table, first_scans, megabytes, parser, points_of, timed, truth_of
+
+Columns = tuple[np.ndarray, np.ndarray, list[np.ndarray]]  # truth, predicted, three uncertainties
+
+
+def by_sorting(scans: list[Columns]) -> list[float]:
+    """Per-class AUSE the usual way, which has to keep every point."""
+    truth, predicted = (np.concatenate([scan[column] for scan in scans]) for column in (0, 1))  # type: ignore[misc]
+    areas = []
+    for measure in range(3):
+        uncertainty = np.concatenate([scan[2][measure] for scan in scans])
+        for c in range(1, 20):
+            own = np.flatnonzero((truth != 0) & ((truth == c) | (predicted == c)))
+            right = (truth[own] == predicted[own])[uncertainty[own].argsort()].cumsum()
+            k = np.arange(1, len(own) + 1)
+            areas += [float(np.mean((np.minimum(k, right[-1]) - right) / k))] if len(own) else []
+    return areas
+
+
+def meters(table: Table, scans: list[Columns]) -> None:
+    three = [AuseMeter(20) for _ in MEASURES]
+
+    def update(scan: Columns) -> None:
+        for meter, uncertainty in zip(three, scan[2], strict=True):
+            meter.update(scan[0], scan[1], uncertainty)
+
+    table.row("AuseMeter.update, three measures", timed(update, scans, 200))
+    for number in 10, 500:
+        many = (scans * number)[:number]
+        streaming = timed(update, many, number).sum() + timed(AuseMeter.compute, three, 3).sum()
+        table.row(
+            f"{number} scans, streaming",
+            np.array([streaming]),
+            f"holds {3 * three[0].counts.nbytes / 1e6:.0f} MB",
+        )
+        kept = sum(len(scan[0]) for scan in many) * (1 + 1 + 3 * 4)
+        table.row(
+            f"{number} scans, by sorting",
+            timed(by_sorting, [many], 1, warm_up=0),
+            f"holds {kept / 1e6:.0f} MB",
+        )
+
+
+def monitor(table: Table, scans: list[Scan], predictions: list[Cloud]) -> None:
+    rng, ids, stamps = np.random.default_rng(0), Segmenter.load().classes.id_of_index[1:], count(1)
+    zero = {f"{m}_uncertainty": np.zeros(1, np.float32) for m in MEASURES}
+
+    def sure(cloud: Cloud, label: np.ndarray) -> Cloud:
+        fields = {name: np.repeat(value, len(cloud)) for name, value in zero.items()}
+        return replace(cloud, fields={**cloud.fields, **fields, "label": label.astype(np.uint16)})
+
+    def shuffled(cloud: Cloud) -> Cloud:
+        order = rng.permutation(len(cloud))
+        return replace(cloud, fields={name: column[order] for name, column in cloud.fields.items()})
+
+    cases = {
+        "every point wrong": [sure(p, np.full(len(p), 32)) for p in predictions],
+        "every point a random class": [sure(p, rng.choice(ids, len(p))) for p in predictions],
+        "points in another order": list(map(shuffled, predictions)),
+        "real predictions": predictions,
+    }
+    for name, clouds in cases.items():
+        live = LiveEvaluation(MonitorSettings())
+
+        def work(pair: tuple[object, object], live: LiveEvaluation = live) -> None:
+            stamp = next(stamps)
+            live.add_labels(replace(Cloud.from_message(pair[0]), stamp=stamp))
+            live.add_predictions(replace(Cloud.from_message(pair[1]), stamp=stamp))
+            serialize_message(finding_markers(*live.on_show(), header(0, "velodyne")))
+
+        pairs = [
+            (cloud_message(s.labels), cloud_message(c))
+            for s, c in zip(scans, clouds, strict=True)
+            if s.labels
+        ]
+        table.row(f"monitor, a scan: {name}", timed(work, pairs, 150))
+    table.row(
+        "monitor, once a second: figures",
+        timed(lambda _: (live.result.summary(full=False), live.recent()), [0], 5),
+    )
+    table.row("monitor, once a second: curves", timed(curves_image, [live.result.summary()], 10))
+    with tempfile.TemporaryDirectory() as out:
+        table.row(
+            "writing the report", timed(lambda folder: write_report(live.result, folder), [Path(out)], 3)
+        )
+
+
+def offline(
+    table: Table, sequence: Path, scans: list[Scan], predictions: list[Cloud], segmenter: Segmenter
+) -> None:
+    def rate(path: Path, model: Segmenter | None, times: int, **source: str) -> np.ndarray:
+        (stretch,) = playlist([path], SourceSettings().updated(source), Purpose(scoring=True))
+        run = [replace(stretch, stop=len(scans))] * times
+        return timed(lambda _: evaluate(run, EvaluationSettings(), model), [0], 1, warm_up=0) / (
+            times * len(scans)
+        )
+
+    bare = table.row("bare segmenter", timed(segmenter, list(map(points_of, scans)), 50))
+    seconds = rate(sequence, segmenter, 15)
+    table.row("evaluate with the model, a scan", seconds, f"{bare / seconds[0]:.0%} of the bare rate")
+    with tempfile.TemporaryDirectory() as scratch:
+        for scan, cloud in zip(scans, predictions, strict=True):
+            save_predictions(cloud, Path(scratch), scan.name)
+        write_bag(
+            (replace(s, points=p) for s, p in zip(scans, predictions, strict=True)), Path(scratch, "bag")
+        )
+        for times in 10, 100:
+            seconds = rate(sequence, None, times, predictions=scratch)
+            note = f"{1 / seconds[0]:.0f} scans a second, then {megabytes():.0f} MB resident"
+            table.row(f"evaluate {times * len(scans)} recorded on disk, a scan", seconds, note)
+        seconds = rate(Path(scratch, "bag"), None, 30)
+        table.row("evaluate recorded in a bag, a scan", seconds, f"{1 / seconds[0]:.0f} scans a second")
+
+
+def main() -> None:
+    sequence, table = parser(__doc__).parse_args().sequence, Table()
+    keep_freed_memory()  # as the nodes and commands do
+    scans, segmenter = first_scans(sequence), Segmenter.load(device="cpu")
+    results, indices = [segmenter(points_of(scan)) for scan in scans], segmenter.classes.indices
+    predictions = [result.on(scan.points) for scan, result in zip(scans, results, strict=True)]
+    monitor(table, scans, predictions)
+    offline(table, sequence, scans, predictions, segmenter)
+    pairs = zip(scans, results, strict=True)
+    meters(
+        table, [(indices(truth_of(s)), indices(r.label), [r.predictive, r.model, r.data]) for s, r in pairs]
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""The clock, the unit and the scans that the benchmarks share."""
+
+import argparse
+import os
+import time
+from collections.abc import Callable, Iterable
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ause_ros.data.kitti import KittiSequence
+from ause_ros.data.scan import Scan
+
+COMMON = [
+    "car",
+    "road",
+    "sidewalk",
+    "building",
+    "fence",
+    "vegetation",
+    "trunk",
+    "terrain",
+    "pole",
+    "traffic-sign",
+]
+
+
+def parser(about: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=about)
+    made.add_argument("sequence", type=Path, help="a labelled SemanticKITTI sequence folder")
+    return made
+
+
+def first_scans(sequence: Path, count: int = 10) -> list[Scan]:
+    return [
+        scan for scan in KittiSequence(sequence, sequence / "labels").read(0, count) if isinstance(scan, Scan)
+    ]
+
+
+def points_of(scan: Scan) -> np.ndarray:
+    return np.column_stack([*scan.points.xyz(), scan.points.field("intensity")])
+
+
+def truth_of(scan: Scan) -> np.ndarray:
+    assert scan.labels is not None
+    return scan.labels.field("label")
+
+
+def timed(work: Callable[[Any], object], inputs: Iterable[Any], repeats: int, warm_up: int = 2) -> np.ndarray:
+    """Seconds for each call, over the inputs in turn."""
+    seconds = []
+    for item in islice(cycle(inputs), warm_up + repeats):
+        start = time.perf_counter()
+        work(item)
+        seconds.append(time.perf_counter() - start)
+    return np.array(seconds[warm_up:])
+
+
+def megabytes(process: int | None = None, kind: str = "VmRSS") -> float:
+    """Resident memory. VmHWM is its peak."""
+    lines = Path(f"/proc/{process or os.getpid()}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(kind)) * 1024 / 1e6
+
+
+class Table:
+    """Prints times beside the plain pass: SalsaNext at 64x2048, float32, eager, default layout."""
+
+    def __init__(self) -> None:
+        import torch
+
+        from ause_ros.segmentation.networks.salsanext import SalsaNext
+        from ause_ros.training.checkpoints import NORMALISATION
+
+        network = SalsaNext(20, NORMALISATION, sigma=False).eval()
+        with torch.inference_mode():
+            seconds = timed(network, [torch.rand(1, 5, 64, 2048)], 5, warm_up=1)
+        self.unit = float(np.median(seconds))
+        print(f"torch {torch.__version__}, {torch.get_num_threads()} threads")
+        print(f"{'':56} {'median ms':>10} {'p99 ms':>9} {'plain passes':>13}")
+        self.row("one plain pass", seconds)
+
+    def row(self, name: str, seconds: np.ndarray, note: str = "") -> float:
+        median, tail = np.quantile(seconds, [0.5, 0.99])
+        print(
+            f"{name:56} {1e3 * median:10.2f} {1e3 * tail:9.2f} {median / self.unit:13.4f}  {note}", flush=True
+        )
+        return float(median)

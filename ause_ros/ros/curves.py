@@ -2,21 +2,22 @@
 
 import numpy as np
 
+from ause_ros.calibration.ause import OK
 from ause_ros.calibration.summary import KEPT, Summary, worst_first
 from ause_ros.data.colours import MEASURE_COLOURS, MUTED, Colour, verdict
 
-WIDTH, HEIGHT, MARGIN, LEGEND = 240, 150, 22, 28  # pixels: a panel, and the strip above them
-COLUMNS, PANELS = 4, 20
+WIDTH, HEIGHT, MARGIN, LEGEND = 170, 112, 22, 44  # pixels: a panel, and the strip above them
+COLUMNS, PANELS = 3, 18
 WHITE, FRAME, BACKGROUND = (240, 240, 240), (70, 70, 78), 24
 
 
 def curves_image(summary: Summary) -> np.ndarray:
-    """uint8 RGB: the mean over classes, and then the classes, worst first."""
+    """uint8 RGB: the mean over classes, and then the classes that have a score, worst first."""
     import cv2  # only while someone looks
 
     def write(target: np.ndarray, text: str, x: int, y: int, colour: Colour) -> int:
-        cv2.putText(target, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.48, colour, 1, cv2.LINE_AA)
-        return x + int(cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.48, 1)[0][0]) + 18
+        cv2.putText(target, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.42, colour, 1, cv2.LINE_AA)
+        return x + int(cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.42, 1)[0][0]) + 18
 
     def plot(panel: np.ndarray, values: list[float], colour: Colour) -> None:
         x = 8 + (1 - KEPT) * (WIDTH - 16)
@@ -28,20 +29,18 @@ def curves_image(summary: Summary) -> np.ndarray:
         ("mean", summary["all"]),
         *((n, summary["classes"][n]) for n in worst_first(summary["classes"])),
     ]
-    entries = [(name, entry) for name, entry in entries if entry["curves"]][:PANELS]
+    entries = [(name, entry) for name, entry in entries if entry["status"] == OK][:PANELS]
     image = np.full((LEGEND + HEIGHT * -(-len(entries) // COLUMNS), WIDTH * COLUMNS, 3), BACKGROUND, np.uint8)
-    x = write(image, "IoU (0 to 1) as ever more uncertain points are removed:", 8, 18, MUTED)
+    x = 8
+    write(image, "IoU (0 to 1) as ever more uncertain points are removed, and AUSE", x, 16, MUTED)
     for name, colour in {"oracle": WHITE, **{m: MEASURE_COLOURS[m] for m in summary["all"]["ause"]}}.items():
-        x = write(image, name, x, 18, colour)
+        x = write(image, name, x, 34, colour)
     for number, (name, entry) in enumerate(entries):
         row, column = divmod(number, COLUMNS)
         panel = image[LEGEND + row * HEIGHT :, column * WIDTH :][:HEIGHT, :WIDTH]
         cv2.rectangle(panel, (8, MARGIN), (WIDTH - 8, HEIGHT - 8), FRAME)
-        ause = entry["ause"]["predictive"]
-        score = entry["status"].replace("_", " ") if ause is None else f"{ause:.3f}"
-        write(
-            panel, f"{name}  {score}", 8, MARGIN - 6, verdict(entry["status"], entry["skill"]["predictive"])
-        )
+        title = f"{name}  {entry['ause']['predictive']:.3f}"
+        write(panel, title, 8, MARGIN - 6, verdict(OK, entry["skill"]["predictive"]))
         plot(panel, entry["curves"]["oracle"], WHITE)
         for measure in reversed(entry["ause"]):
             plot(panel, entry["curves"][measure]["iou"], MEASURE_COLOURS[measure])

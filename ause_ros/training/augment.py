@@ -80,7 +80,9 @@ class Crops:
         beyond = patch[FLAT] * np.cos(yaw) / rng.uniform(1.5, 6)
         raised = (patch[INDEX] == road) & (beyond > 1) & (patch[Z] < -0.5)
         # Each beam ends sooner: on the kerb's face, or on its top.
-        patch[: Z + 1, raised] *= np.maximum(1 / beyond[raised], 1 + rng.uniform(0.04, 0.15) / patch[Z, raised])
+        patch[: Z + 1, raised] *= np.maximum(
+            1 / beyond[raised], 1 + rng.uniform(0.04, 0.15) / patch[Z, raised]
+        )
         patch[INTENSITY, raised] *= rng.uniform(0.95, 1.4)
         patch[INDEX, raised] = pavement
 

@@ -1,7 +1,14 @@
-# The bundled model:  ause train SEMANTICKITTI_SAMPLE --recipe starter --out DIR
-steps: 4000
+# The bundled model. docs/model-card.md says what it was trained on, and how these were chosen.
+steps: 3000
 learning_rate: 8e-3
+dropout: 0.15
 simulated: 12
 terms: "CC BY-NC-SA: non-commercial use only, as SemanticKITTI and KITTI require"
 augment:
-  paste: [car, bicycle, motorcycle, truck, other-vehicle, person, bicyclist, motorcyclist, fence, trunk, pole, traffic-sign]
+  zoom: 0.5
+  mix: 0.35
+  height: 0.08
+  intensity: 0.1
+  sparse: 0.08
+  kerb: [road, sidewalk]
+  paste: [car, bicycle, motorcycle, truck, other-vehicle, person, bicyclist, motorcyclist, trunk, pole, traffic-sign, fence]

@@ -1,6 +1,7 @@
 """Arrays as messages, and the publishers that carry them."""
 
 import array
+import copy
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -24,8 +25,9 @@ class Output:
     """A publisher whose messages are built only while someone subscribes."""
 
     def __init__(self, node: Node, kind: type, topic: str, qos: QoSProfile = SHORT_HISTORY) -> None:
+        own = copy.copy(qos)  # rclpy writes overrides into it
         options = QoSOverridingOptions.with_default_policies()
-        self.publisher: Any = Node.create_publisher(node, kind, topic, qos, qos_overriding_options=options)
+        self.publisher: Any = node.create_publisher(kind, topic, own, qos_overriding_options=options)
 
     @property
     def subscribers(self) -> int:

@@ -1,4 +1,4 @@
-"""Real processes under stress: a soak, overload, malformed clouds, a loop, and kills.
+"""Real processes under stress: a soak, overload, malformed clouds, a loop, a frozen viewer, kills.
 
 Each phase prints what it measured, and the run stops at the first promise that is broken.
 """
@@ -76,7 +76,8 @@ class Soak:
             f"{name} {megabytes(child.process.pid):.0f} MB" for name, child in self.nodes.items()
         )
         print(
-            f"{phase}: {self.scores['scans']} scored, {outcomes}, latency {median:.0f} ms (p99 {tail:.0f}), {memory}",
+            f"{phase}: {self.scores['scans']} scored, {outcomes}, "
+            f"latency {median:.0f} ms (p99 {tail:.0f}), {memory}",
             flush=True,
         )
         return int(self.scores["scans"])
@@ -120,6 +121,16 @@ def run(soak: Soak, minutes: float) -> None:
             soak.labels.publish(damaged(few, how))
             soak.probe.pause(0.004)
     soak.settle("1,000 malformed clouds among 100 good ones")
+
+    viewer = Child("benchmarks.viewer", [], print)
+    soak.probe.until(lambda: soak.probe.count_subscribers("/segmenter/semantic"))
+    soak.play(30, 5)
+    soak.settle("with a viewer, 5 Hz")
+    viewer.process.send_signal(signal.SIGSTOP)
+    before = int(soak.scores["scans"])
+    soak.play(100, 5)
+    assert soak.settle("with that viewer frozen") - before == 100, soak.scores
+    viewer.stop(patience=0)
 
     for name in soak.nodes:
         os.kill(soak.nodes[name].process.pid, signal.SIGKILL)

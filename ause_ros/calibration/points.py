@@ -55,6 +55,8 @@ class PointsReader:
 
     def labelled(self, points: Points, predictions: Cloud, labels: Cloud) -> Points:
         settings = self.settings
+        if labels is predictions and settings.fields.truth == settings.fields.label:
+            raise InputError("the predictions would be scored against themselves: set fields.truth")
         truth = _indices(labels, settings.fields.truth, "fields.truth", self._label_classes, "label_classes")
         truth = truth_by_point(predictions, points.xyz, labels, truth, settings.pairing)
         return replace(

@@ -54,6 +54,11 @@ class Result:
     def scans(self) -> int:
         return int(self.tally.scans[0])
 
+    def class_pairs(self) -> list[dict[str, Any]]:
+        """The tally of confident errors, with the most points first."""
+        pairs = sorted(self.pairs.items(), key=lambda item: (-item[1][1], item[0]))
+        return [{"truth": t, "predicted": p, "findings": n, "points": size} for (t, p), (n, size) in pairs]
+
     def skip(self, scan: str, reason: str) -> None:
         self.counts["skipped"] += 1
         self.faults += [(scan, reason)][: FAULTS_NAMED - len(self.faults)]

@@ -62,6 +62,19 @@ def worst_first(classes: dict[str, Summary]) -> list[str]:
     return sorted((name for name in classes if classes[name]["support"]), key=place)
 
 
+def worsened(whole: Summary, recent: Summary) -> list[str]:
+    """The classes whose IoU or skill is clearly lower in the window than over the whole run."""
+
+    def fell(then: Summary, now: Summary) -> bool:
+        if then["status"] != OK or now["status"] != OK:
+            return bool(then["status"] == OK and now["status"] == NEVER_CORRECT)
+        return bool(
+            then["iou"] - now["iou"] > 0.2 or then["skill"]["predictive"] - now["skill"]["predictive"] > 0.3
+        )
+
+    return [name for name, entry in whole["classes"].items() if fell(entry, recent["classes"][name])]
+
+
 def means(classes: dict[str, Summary], measures: tuple[str, ...]) -> Summary:
     """IoU over the classes with enough points, and the rest over those that are `ok`."""
     ok = [entry for entry in classes.values() if entry["status"] == OK]

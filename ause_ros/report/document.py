@@ -16,7 +16,6 @@ Report = dict[str, Any]
 
 
 def document(result: Result, recent: Summary | None = None) -> Report:
-    pairs = sorted(result.pairs.items(), key=lambda item: (-item[1][1], item[0]))
     counts = dict(sorted((+result.counts).items()))
     return {
         "format": FORMAT,
@@ -34,10 +33,7 @@ def document(result: Result, recent: Summary | None = None) -> Report:
         "recent": recent,
         "curves_kept": KEPT.round(4).tolist(),
         "confident_errors": [finding_entry(finding) for finding in result.findings],
-        "class_pairs": [
-            {"truth": truth, "predicted": predicted, "findings": findings, "points": points}
-            for (truth, predicted), (findings, points) in pairs
-        ],
+        "class_pairs": result.class_pairs(),
         "worst_scans": result.worst_scans,
         "profile": result.profile.summary(result.classes.names),
     }

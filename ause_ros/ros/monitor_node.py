@@ -13,6 +13,7 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from ause_ros.calibration.live import LiveEvaluation, MonitorSettings
+from ause_ros.calibration.summary import worsened
 from ause_ros.data.cloud import Cloud, nanoseconds
 from ause_ros.data.errors import InputError
 from ause_ros.report.folder import check_folder, write_report
@@ -27,6 +28,7 @@ from ause_ros.ros.scores import score_statuses
 
 DEFAULT_PREDICTIONS = "segmenter/uncertainty"  # unless `predictions` is remapped
 DEPTH = 10  # clouds that DDS holds while the figures are computed
+PAIRS = 5  # of the tally of confident errors, on ~/ause
 UNPAIRED = 20  # clouds of each kind without one pair, before it is worth a warning
 
 
@@ -122,6 +124,10 @@ class MonitorNode(Node):
             self._recent = live.recent() or self._summary
         stamped, profile = header(self.get_clock().now().nanoseconds, self._frame), live.profile()
         run = {"run": live.run, "run_reason": live.reason, **self._counts()}
+        for rank, pair in enumerate(live.result.class_pairs()[:PAIRS], 1):
+            run[f"pair_{rank}"] = (
+                "labelled {truth}, predicted {predicted}: {findings} findings, {points} points".format(**pair)
+            )
         statuses = score_statuses(self._summary, self._recent, profile, run)
         self._ause.publisher.publish(DiagnosticArray(header=stamped, status=statuses))
         if self._frame:
@@ -142,6 +148,8 @@ class MonitorNode(Node):
             title += ": AUSE {ause[predictive]:.3f}, chance {chance:.3f}, {classes} classes".format(**overall)
         if self._recent is not self._summary and (window := self._recent["all"])["classes"]:
             title += f"; last {window['scans']}: {window['ause']['predictive']:.3f}"
+        if worse := worsened(self._summary, self._recent):
+            notes.append(f"worse of late: {', '.join(worse[:6])}")
         if max((unpaired := live.pairer.unpaired()).values()) > 1:
             notes.append(f"unpaired: {unpaired['predictions']} predictions, {unpaired['labels']} labels")
         return scoreboard_markers(title, notes, self._summary, stamped)

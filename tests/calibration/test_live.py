@@ -9,6 +9,7 @@ from ause_ros.calibration.evaluator import Evaluator
 from ause_ros.calibration.live import LiveEvaluation, MonitorSettings
 from ause_ros.calibration.pairing import LABELS, PREDICTIONS, StampPairer
 from ause_ros.calibration.settings import EvaluationSettings
+from ause_ros.calibration.summary import worsened
 from ause_ros.data.intensity import PointReader
 from ause_ros.data.kitti import KittiSequence
 from ause_ros.data.sensors import Sensor
@@ -73,6 +74,25 @@ def test_the_window_holds_only_recent_scans():
     recent, expected = (played(PAIRS[3:], live).recent()["all"], played(PAIRS[-4:]).result.summary()["all"])
     assert (recent["scans"], recent["iou"], recent["ece"]) == (4, expected["iou"], expected["ece"])
     assert recent["ause"] == pytest.approx(expected["ause"], abs=2e-4)
+
+
+def test_a_late_fault_shows_in_the_window():
+    live = played([noisy_pair(number, number) for number in range(40)], window=4)
+    assert worsened(live.result.summary(), live.recent()) == []
+    for predictions, labels in (noisy_pair(number, number) for number in range(40, 44)):
+        label = predictions.field("label")
+        played(
+            [
+                (
+                    replace(
+                        predictions, fields={**predictions.fields, "label": np.where(label == 10, 11, label)}
+                    ),
+                    labels,
+                )
+            ],
+            live,
+        )
+    assert worsened(live.result.summary(), live.recent()) == ["car"]
 
 
 def profile(segmenter, clouds):

@@ -1,4 +1,5 @@
 import signal
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -151,6 +152,62 @@ def test_the_newest_scan_wins_within_a_lifecycle_and_a_budget(probe, street):
     probe.until(lambda: any(m.header.stamp.nanosec == 30 for m in probe.heard["/segmenter/uncertainty"]))
     assert probe.count("segmenter", "dropped") > 0
     assert probe.count("segmenter", "mc_samples") == 2
+
+
+def test_an_error_or_a_stall_costs_one_scan(probe, street, monkeypatch):
+    import torch
+
+    from ause_ros.ros import segmenter_node
+
+    monkeypatch.setattr(segmenter_node, "STALL", 0.2)
+    monkeypatch.setattr(segmenter_node, "RosLog", lambda node: None)
+    node, release = segmenter_node.SegmenterNode(), threading.Event()
+    probe.spinner.add_node(node)
+    probe.ready()
+    sample = node._segmenter._sample
+
+    def stall_then_fail(*_):
+        release.wait()
+        node._segmenter._sample = sample
+        raise torch.cuda.OutOfMemoryError("simulated")
+
+    node._segmenter._sample, points = stall_then_fail, probe.source("points")
+    points.publish(cloud_message(street[0].points))
+    probe.until(lambda: probe.warning("segmenter", "stalled"))
+    points.publish(cloud_message(street[1].points))
+    release.set()
+    probe.until(lambda: (probe.count("segmenter", "failed"), probe.count("segmenter", "processed")) == (1, 1))
+    assert any("OutOfMemoryError" in value for value in probe.health["segmenter"].values())
+    node.close()
+    node.destroy_node()
+
+
+def test_scoring_goes_on_when_each_node_is_killed_and_restarted(probe, street):
+    nodes = {name: probe.start(name) for name in ("monitor", "segmenter")}
+    probe.listen(DiagnosticArray, "/monitor/ause")
+    points, labels = probe.source("points"), probe.source("labels")
+
+    def loop_until_scored(scans):
+        def scored():
+            for scan in street[:scans]:
+                labels.publish(cloud_message(scan.labels))
+                points.publish(cloud_message(scan.points))
+                probe.pause(0.2)
+            return statuses(probe)["all"]["scans"] == str(scans) and statuses(probe)["all"]["repeated"] != "0"
+
+        probe.until(scored)
+        return statuses(probe)["all"]
+
+    loop_until_scored(2)
+    nodes["segmenter"].process.kill()
+    probe.start("segmenter")
+    before = loop_until_scored(3)
+    nodes["monitor"].process.kill()
+    probe.pause(0.2)
+    probe.heard["/monitor/ause"].clear()
+    probe.start("monitor")
+    after = loop_until_scored(3)
+    assert (before["run"], before["ause_model"]) == ("1", after["ause_model"])
 
 
 def test_passes_fall_at_once_and_recover_slowly():

@@ -7,6 +7,7 @@ from ause_ros.data.jit import compiled
 
 PER_METRE = 2.0  # points in cells that touch are connected: always within 0.5 m, never past 1.8 m
 PROBES = 8  # points of a cluster that the rim test looks at
+RIM, ATTACHED, APART = range(3)
 RIGHT_POINT = -2  # in place of a cluster number
 
 
@@ -75,7 +76,7 @@ def members(cluster: np.ndarray, sizes: np.ndarray, least: int) -> tuple[np.ndar
 
 
 @compiled
-def are_rims(
+def standings(
     grid: Grid,
     xyz: np.ndarray,
     truth: np.ndarray,
@@ -83,27 +84,28 @@ def are_rims(
     points: np.ndarray,
     starts: np.ndarray,
 ) -> np.ndarray:
-    """Whether each cluster is a mere edge, one point wide, of something that is predicted right.
+    """How each cluster stands to the right points of its labelled class: RIM, ATTACHED or APART.
 
-    A point is on an edge if a right point of its class is near, and no point of its own cluster
-    lies behind it, as seen from there. A thin pole that is wrong all over has no such neighbour.
+    A point is on a rim if such a point is near, and no point of its own cluster lies behind it, as
+    seen from there. A thin pole that is wrong all over has no such neighbour, and stands apart.
     """
-    rims, near = np.ones(len(starts) - 1, np.bool_), np.empty(len(grid.order), np.int32)
-    for c in range(len(rims)):
-        size, backed = starts[c + 1] - starts[c], 0
+    found, near = np.full(len(starts) - 1, RIM), np.empty(len(grid.order), np.int32)
+    for c in range(len(found)):
+        size, off_rim, least = starts[c + 1] - starts[c], 0, APART
         for probe in range(PROBES):
             i = points[starts[c] + (2 * probe + 1) * size // (2 * PROBES)]
-            backed += _is_backed(grid, xyz, truth, cluster, i, near)
-            if 4 * backed >= PROBES:
-                rims[c] = False
+            standing = _standing(grid, xyz, truth, cluster, i, near)
+            off_rim, least = off_rim + (standing != RIM), min(least, max(standing, ATTACHED))
+            if 4 * off_rim >= PROBES:
+                found[c] = least
                 break
-    return rims
+    return found
 
 
 @compiled
-def _is_backed(
+def _standing(
     grid: Grid, xyz: np.ndarray, truth: np.ndarray, cluster: np.ndarray, i: int, near: np.ndarray
-) -> bool:
+) -> int:
     x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
     home, fellows, gap, body = key_at(x, y, z, PER_METRE), 0, np.inf, -1
     for step in NEIGHBOURS:
@@ -122,11 +124,11 @@ def _is_backed(
                 if square < gap:
                     gap, body = square, j
     if body < 0:
-        return True
+        return APART
     ax, ay, az = x - xyz[0, body], y - xyz[1, body], z - xyz[2, body]
     for j in near[:fellows]:
         dx, dy, dz = xyz[0, j] - x, xyz[1, j] - y, xyz[2, j] - z
         ahead, square = dx * ax + dy * ay + dz * az, dx * dx + dy * dy + dz * dz
         if 0 < square < 4 * gap and ahead > 0.75 * np.sqrt(square * gap):  # within about 40 degrees
-            return True
-    return False
+            return ATTACHED
+    return RIM

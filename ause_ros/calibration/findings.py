@@ -12,6 +12,9 @@ from ause_ros.calibration.points import Points
 from ause_ros.calibration.settings import FindingSettings
 from ause_ros.data.classes import IGNORED
 
+Pair = tuple[str, str]  # labelled, predicted
+# Within a turn: the edge of an object that is otherwise right is more often the model's fault.
+ATTACHED_WEIGHT = 0.2
 CONTEXT_POINTS = 6000
 CONTEXT = np.dtype(
     [("u", "f2"), ("v", "f2"), ("truth", "u1"), ("predicted", "u1"), ("uncertainty", "f4"), ("found", "?")]
@@ -26,6 +29,7 @@ class Finding:
     predicted: str
     uncertainty: float  # mean, predictive
     score: float  # size times certainty
+    apart: bool  # from everything of its labelled class that is predicted right
     low: tuple[float, ...]  # corners of its box
     high: tuple[float, ...]
     indices: np.ndarray = field(compare=False)  # into the scan's points
@@ -47,42 +51,52 @@ class Finding:
 @dataclass(frozen=True)
 class ScanFindings:
     best: list[Finding]  # ranked
-    pairs: dict[tuple[str, str], tuple[int, int]]  # findings and points, of all and not only the best
+    pairs: dict[Pair, tuple[int, int]]  # findings and points, of all and not only the best
 
 
 def find(scan: str, points: Points, names: tuple[str, ...], settings: FindingSettings) -> ScanFindings:
-    truth, predicted, uncertainty = points.truth, points.predicted, points.uncertainty["predictive"]
-    indices, starts, real = _clustered(points, settings)
+    indices, starts, standings = _clustered(points, settings)
+    real = np.flatnonzero(standings != clusters.RIM)
     if not len(real):
         return ScanFindings([], {})
-    first, sizes = indices[starts[real]], np.diff(starts)[real]
-    mean = np.add.reduceat(uncertainty[indices].clip(min=-1e30), starts[:-1], dtype=float)[real] / sizes
+    first, sizes, apart = indices[starts[real]], np.diff(starts)[real], standings[real] == clusters.APART
+    uncertainty = points.uncertainty["predictive"].take(indices).clip(min=-1e30)
+    means = np.add.reduceat(uncertainty, starts[:-1], dtype=float)[real] / sizes
     # Certainty runs from 1/2 at the threshold to 1, whatever the uncertainty's scale.
-    scores = sizes * (1 + np.minimum((settings.threshold - mean) / (abs(settings.threshold) or 1), 1)) / 2
-    pairs = [
-        (names[t - 1], names[p - 1])
-        for t, p in zip(truth[first].tolist(), predicted[first].tolist(), strict=True)
-    ]
-    best = []
-    for c in _interleaved(pairs, np.argsort(-scores, kind="stable").tolist())[
-        : max(settings.shown, settings.kept)
-    ]:
+    margins = (settings.threshold - means) / (abs(settings.threshold) or 1)
+    scores = sizes * (1 + np.minimum(margins, 1)) / 2
+    classes = zip(points.truth[first].tolist(), points.predicted[first].tolist(), strict=True)
+    pairs = [(names[truth - 1], names[predicted - 1]) for truth, predicted in classes]
+
+    def finding(c: int) -> Finding:
         own = indices[starts[real[c]] : starts[real[c] + 1]].copy()
         places = points.xyz.take(own, axis=1)
-        low, high = tuple(places.min(axis=1).tolist()), tuple(places.max(axis=1).tolist())
-        best.append(Finding(scan, *pairs[c], float(mean[c]), float(scores[c]), low, high, own))
-    totals: dict[tuple[str, str], tuple[int, int]] = {}
+        box = tuple(places.min(axis=1).tolist()), tuple(places.max(axis=1).tolist())
+        return Finding(scan, *pairs[c], float(means[c]), float(scores[c]), bool(apart[c]), *box, own)
+
+    totals: dict[Pair, tuple[int, int]] = {}
     for pair, size in zip(pairs, sizes.tolist(), strict=True):
         count, total = totals.get(pair, (0, 0))
         totals[pair] = count + 1, total + size
-    return ScanFindings(best, totals)
+    best = _in_turns(pairs, scores.tolist(), apart.tolist())[: max(settings.shown, settings.kept)]
+    return ScanFindings(list(map(finding, best)), totals)
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """As `find` ranks those of one scan. The order in which they are given does not matter."""
+    listed = sorted(findings, key=lambda f: (f.scan, f.low, f.truth, f.predicted))
+    pairs = [(f.truth, f.predicted) for f in listed]
+    return [listed[i] for i in _in_turns(pairs, [f.score for f in listed], [f.apart for f in listed])]
+
+
+def _in_turns(pairs: list[Pair], scores: list[float], apart: list[bool]) -> list[int]:
     """The best of each class pair, then the second best of each, and so on."""
-    by_score = sorted(findings, key=lambda f: (-f.score, f.scan, f.low, f.truth, f.predicted))
-    order = _interleaved([(f.truth, f.predicted) for f in by_score], range(len(by_score)))
-    return [by_score[i] for i in order]
+    taken: Counter[Pair] = Counter()
+    places = {}
+    for i in sorted(range(len(pairs)), key=scores.__getitem__, reverse=True):
+        places[i] = taken[pairs[i]], -scores[i] * (1 if apart[i] else ATTACHED_WEIGHT)
+        taken[pairs[i]] += 1
+    return sorted(places, key=places.__getitem__)
 
 
 def context(finding: Finding, points: Points) -> np.ndarray:
@@ -108,7 +122,7 @@ def context(finding: Finding, points: Points) -> np.ndarray:
 
 
 def _clustered(points: Points, settings: FindingSettings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Every cluster's points end to end, where each begins, and which of them are no rims."""
+    """Every cluster's points end to end, where each begins, and how each stands."""
     truth, predicted = points.truth, points.predicted
     judged = (truth != IGNORED) & (predicted != IGNORED)
     right = judged & (truth == predicted)
@@ -116,17 +130,4 @@ def _clustered(points: Points, settings: FindingSettings) -> tuple[np.ndarray, n
     cells = grid.build(points.xyz, right | suspect, clusters.PER_METRE)
     cluster, sizes = clusters.connect(cells, (truth.astype(np.uint16) << 8 | predicted) * suspect)
     indices, starts = clusters.members(cluster, sizes, settings.min_points)
-    return (
-        indices,
-        starts,
-        np.flatnonzero(~clusters.are_rims(cells, points.xyz, truth, cluster, indices, starts)),
-    )
-
-
-def _interleaved(pairs: list[tuple[str, str]], best_first: Iterable[int]) -> list[int]:
-    taken: Counter[tuple[str, str]] = Counter()
-    rounds = {}
-    for i in best_first:
-        rounds[i] = taken[pairs[i]]
-        taken[pairs[i]] += 1
-    return sorted(rounds, key=rounds.__getitem__)
+    return indices, starts, clusters.standings(cells, points.xyz, truth, cluster, indices, starts)

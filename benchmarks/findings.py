@@ -16,7 +16,7 @@ from ause_ros import Segmenter
 from ause_ros.calibration.findings import find
 from ause_ros.calibration.points import Points, PointsReader
 from ause_ros.calibration.settings import EvaluationSettings
-from ause_ros.segmentation.segmenter import Segmentation
+from ause_ros.segmentation.path import Segmentation
 from ause_ros.segmentation.uncertainty import Masks, draw_noise
 from benchmarks.timing import first_scans, parser, points_of, truth_of
 

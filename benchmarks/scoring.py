@@ -30,7 +30,7 @@ Columns = tuple[np.ndarray, np.ndarray, list[np.ndarray]]  # truth, predicted, t
 
 def by_sorting(scans: list[Columns]) -> list[float]:
     """Per-class AUSE the usual way, which has to keep every point."""
-    truth, predicted = (np.concatenate([scan[column] for scan in scans]) for column in (0, 1))  # type: ignore[misc]
+    truth, predicted = (np.concatenate([scan[column] for scan in scans]) for column in (0, 1))
     areas = []
     for measure in range(3):
         uncertainty = np.concatenate([scan[2][measure] for scan in scans])

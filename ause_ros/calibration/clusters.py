@@ -30,11 +30,15 @@ def connect(grid: Grid, pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 nodes += 1
             cluster[i] = node_of_pair[pair[i]] if pair[i] else RIGHT_POINT
         first[cell + 1] = nodes
-        if nodes == first[cell]:
+    node_of_pair[:] = -1
+    for cell in range(len(grid.keys)):
+        if first[cell] == first[cell + 1]:
             continue
-        for step in NEIGHBOURS:
+        for node in range(first[cell], first[cell + 1]):
+            node_of_pair[pairs[node]] = node
+        for step in NEIGHBOURS[:13]:  # the other half reach this cell in their turn
             other = cell_of(grid, grid.keys[cell] + step)
-            if 0 <= other < cell:
+            if other >= 0:
                 for node in range(first[other], first[other + 1]):
                     twin = node_of_pair[pairs[node]]
                     if twin >= first[cell]:

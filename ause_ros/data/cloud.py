@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -106,17 +107,22 @@ def message_layout(records: np.ndarray, height: int, point_field: type) -> dict[
     }
 
 
-def _layout(message: Any) -> np.dtype:
+@cache
+def _dtype_from_fields() -> Any:
     try:
         from sensor_msgs_py.point_cloud2 import dtype_from_fields
     except ImportError:  # no ROS installation: take its port
         from pointcloud2 import dtype_from_fields
+    return dtype_from_fields
+
+
+def _layout(message: Any) -> np.dtype:
 
     # Drivers describe padding as repeated "_" fields, and no field of ours is an array.
     fields = [field for field in message.fields if field.name != "_" and field.count <= 1]
     fields = [field if field.count else _counted(field) for field in fields]
     try:
-        return np.dtype(dtype_from_fields(fields, message.point_step))
+        return np.dtype(_dtype_from_fields()(fields, message.point_step))
     except (AssertionError, KeyError, TypeError, ValueError) as error:
         described = ", ".join(f"{f.name} (type {f.datatype} at {f.offset})" for f in fields)
         raise InputError(

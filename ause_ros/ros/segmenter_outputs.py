@@ -9,7 +9,7 @@ from ause_ros.data.cloud import Cloud
 from ause_ros.data.colours import heat
 from ause_ros.data.projection import NOWHERE
 from ause_ros.ros.messages import Output, cloud_message, header, image_message
-from ause_ros.segmentation.segmenter import Segmentation
+from ause_ros.segmentation.path import Segmentation
 
 FAR = 80.0  # m; the coldest colour of the range image
 

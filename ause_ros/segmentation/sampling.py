@@ -29,30 +29,37 @@ class Draw:
     rate: float
 
 
+def placed(network: Network, device: torch.device, precision: torch.dtype) -> Network:
+    """A copy for inference. A linear head stays in float32: rounding would drown small mutual information."""
+    network = copy.deepcopy(network).eval().to(device)
+    for module in network.children():
+        if module is not network.linear_head():
+            module.to(precision)
+    return network
+
+
+def tuned_network(network: Network, device: torch.device, precision: torch.dtype) -> Network:
+    """The same, with BatchNorm folded in and channels last."""
+    return placed(fold_batch_norm(network), device, precision).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 class PlainSampler:
     """The definition, pass by pass. It runs on any device, and with any network."""
 
     name = "plain PyTorch"
 
     def __init__(self, network: Network, device: torch.device, precision: torch.dtype) -> None:
-        self.network, self.device = copy.deepcopy(network).eval().to(device), device
-        head = self.network.linear_head()
-        for module in self.network.children():
-            if module is not head:  # rounded logits would drown small mutual information
-                module.to(precision)
+        self.network, self.device = placed(network, device, precision), device
 
     @torch.inference_mode()
-    def __call__(self, image: np.ndarray, pixels: np.ndarray, draw: Draw) -> np.ndarray:
+    def __call__(self, image: Tensor, pixels: np.ndarray, draw: Draw) -> np.ndarray:
         """QUANTITIES as (5, H·W) for a (5, H, W) image. Only `pixels` are filled in."""
-        out = np.empty((len(QUANTITIES), image[0].size), np.float32)
+        out = np.empty((len(QUANTITIES), image[0].numel()), np.float32)
         self._by_definition(*self._passes(self._trunk(image), draw), pixels, draw, out)
         return out
 
-    def _trunk(self, image: np.ndarray) -> list[Tensor]:
-        batch = torch.from_numpy(image)[None].to(self.device)
-        if missing := -image.shape[1] % self.network.stride[0]:
-            batch = nn.functional.pad(batch, (0, 0, 0, missing))
-        return self.network.trunk(batch)
+    def _trunk(self, image: Tensor) -> list[Tensor]:
+        return self.network.trunk(self.network.padded(image[None].to(self.device)))
 
     def _passes(self, shared: list[Tensor], draw: Draw) -> tuple[Tensor, Tensor]:
         """Logits as (T, H·W, C), and the σ that all passes share, which is their mean, as (H·W, C)."""
@@ -81,13 +88,12 @@ class CpuSampler(PlainSampler):
     name = "fused kernel"
 
     def __init__(self, network: Network, device: torch.device, precision: torch.dtype) -> None:
-        super().__init__(fold_batch_norm(network), device, precision)
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network, self.device = tuned_network(network, device, precision), device
         self._heads: dict[Draw, kernel.MaskedHead] = {}
 
     @torch.inference_mode()
-    def __call__(self, image: np.ndarray, pixels: np.ndarray, draw: Draw) -> np.ndarray:
-        out = np.empty((len(QUANTITIES), image[0].size), np.float32)
+    def __call__(self, image: Tensor, pixels: np.ndarray, draw: Draw) -> np.ndarray:
+        out = np.empty((len(QUANTITIES), image[0].numel()), np.float32)
         shared, head = self._trunk(image), self.network.linear_head()
         if head is None:
             self._from_logits(*self._passes(shared, draw), pixels, draw, out)

@@ -14,7 +14,7 @@ class SegmenterSettings(Settings):
     device: str = setting("auto", "auto, cpu, cuda or cuda:N. auto takes a GPU if there is one.")
     precision: str = setting(
         "auto",
-        "Of the convolutions. auto: bfloat16 on a CPU that has it, otherwise float32.",
+        "Of the convolutions. auto: bfloat16 on hardware that has it, otherwise float32.",
         choices=PRECISIONS,
     )
     mc_samples: int = setting(30, "Dropout passes, T.", within=(1, 256))

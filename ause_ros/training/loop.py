@@ -74,8 +74,7 @@ class Objective(nn.Module):
         def drop(x: Tensor) -> Tensor:
             return x * nn.functional.dropout(x.new_ones(*x.shape[:2], 1, 1), self.recipe.dropout)
 
-        missing = -images.shape[2] % self.network.stride[0]
-        shared = self.network.trunk(nn.functional.pad(images, (0, 0, 0, missing)))
+        shared = self.network.trunk(self.network.padded(images))
         if head := self.network.linear_head():  # it sees one pixel at a time, so skip the others
             return head(sampled(shared[0]), drop)
         logits, sigma = self.network.tail(shared, drop)

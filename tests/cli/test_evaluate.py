@@ -7,6 +7,7 @@ import sys
 import threading
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -111,6 +112,7 @@ def test_parts_merge_into_what_several_sources_give(ause, street, whole, tmp_pat
     assert "would count twice" in ause("merge", whole, tmp_path / "both", "--out", tmp_path)[1]
 
 
+@mock.patch.dict("os.environ")  # Dask sets OMP_NUM_THREADS, which later tests' processes would inherit
 def test_a_cluster_that_loses_a_worker_gives_the_same(ause, whole, street_folder, tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {

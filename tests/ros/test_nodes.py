@@ -164,14 +164,14 @@ def test_an_error_or_a_stall_costs_one_scan(probe, street, monkeypatch):
     node, release = segmenter_node.SegmenterNode(), threading.Event()
     probe.spinner.add_node(node)
     probe.ready()
-    sample = node._segmenter._sample
+    sample = node._segmenter.path.sample
 
     def stall_then_fail(*_):
         release.wait()
-        node._segmenter._sample = sample
+        node._segmenter.path.sample = sample
         raise torch.cuda.OutOfMemoryError("simulated")
 
-    node._segmenter._sample, points = stall_then_fail, probe.source("points")
+    node._segmenter.path.sample, points = stall_then_fail, probe.source("points")
     points.publish(cloud_message(street[0].points))
     probe.until(lambda: probe.warning("segmenter", "stalled"))
     points.publish(cloud_message(street[1].points))

@@ -99,9 +99,9 @@ def test_huge_logits_or_sigma_give_no_nan(segmenter, points, layer, factor):
 
 def test_nothing_changes_between_scans(segmenter, points):
     plain = Segmenter(segmenter.model, replace(FLOAT32, mc_samples=2), plain=True)
-    before = copy.deepcopy(plain._sample.network.state_dict())
+    before = copy.deepcopy(plain.path.sample.network.state_dict())
     plain(points[::10])
-    assert all(torch.equal(x, before[key]) for key, x in plain._sample.network.state_dict().items())
+    assert all(torch.equal(x, before[key]) for key, x in plain.path.sample.network.state_dict().items())
     first = segmenter(points)
     segmenter(points[::3] * 0.7, mc_samples=3)
     assert np.array_equal(values(segmenter(points)), values(first))

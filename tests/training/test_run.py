@@ -30,7 +30,7 @@ def weights(folder):
 
 
 def test_a_killed_run_resumes_exactly_and_learns(ause, street_folder, tmp_path):
-    arguments = ["train", street_folder, *SMALL, "--steps=100", "--checkpoint-every=10", "--out"]
+    arguments = ["train", street_folder, *SMALL, "--steps=200", "--checkpoint-every=10", "--out"]
     with ause_process(*arguments, tmp_path / "killed") as process:
         while not (tmp_path / "killed/checkpoint.pt").exists() and process.poll() is None:
             time.sleep(0.01)
@@ -82,7 +82,7 @@ def test_fine_tuning_on_a_bag_with_other_classes(ause, data, tmp_path):
         "--recipe=finetune",
         "--classes=nuscenes",
         "--sensor.preset=hdl32e",
-        "--steps=25",
+        "--steps=100",
         "--batch=2",
         "--crop=256",
     ]

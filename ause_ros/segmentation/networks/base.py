@@ -45,6 +45,11 @@ class Network(nn.Module):
     def forward(self, image: Tensor, drop: Drop = lambda x: x) -> tuple[Tensor, Tensor | None]:
         return self.tail(self.trunk(image), drop)
 
+    def padded(self, image: Tensor) -> Tensor:
+        """With empty rows below, up to a height that the network can take."""
+        missing = -image.shape[2] % self.stride[0]
+        return nn.functional.pad(image, (0, 0, 0, missing)) if missing else image
+
     def normalised(self, image: Tensor) -> Tensor:
         """The input with zero mean and unit deviation, and still zero where empty."""
         return self.as_input((image - self.mean) / self.deviation * (image[:, :1] > 0))
@@ -74,7 +79,10 @@ class LinearHead(nn.Module):
 
     def forward(self, features: Tensor, drop: Drop) -> tuple[Tensor, Tensor]:
         features = features.to(self.logits.weight.dtype)
-        return self.logits(drop(features)), nn.functional.softplus(self.sigma(features))
+        return self.logits(drop(features)), self.spread(features)
+
+    def spread(self, features: Tensor) -> Tensor:
+        return nn.functional.softplus(self.sigma(features))
 
 
 def sigma_layer(features: int, classes: int) -> nn.Conv2d:

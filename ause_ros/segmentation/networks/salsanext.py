@@ -63,8 +63,7 @@ class Up(Block):
 
     def forward(self, x: Tensor, skip: Tensor, drop: Drop) -> Tensor:
         x = drop(pixel_shuffle(x, 2))
-        joined = torch.cat([x, skip.expand(len(x), -1, -1, -1)], dim=1)
-        return drop(self.pyramid(drop(joined)))
+        return drop(self.pyramid(drop(torch.cat([x, skip], dim=1))))
 
 
 def _halved(x: Tensor) -> Tensor:

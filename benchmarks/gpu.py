@@ -1,0 +1,51 @@
+"""Checks the GPU path against the plain definition and times it, host to host.
+
+It needs only torch, numpy, numba, safetensors and PyYAML.
+"""
+
+import logging
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from ause_ros import Segmenter
+from ause_ros.segmentation.gpu.path import DevicePath, disagreement
+from ause_ros.segmentation.model import Model
+from ause_ros.segmentation.settings import SegmenterSettings
+from benchmarks.segmenter import full_salsanext, textbook
+from benchmarks.timing import Table, first_scans, parser, points_of, timed
+
+
+def check(name: str, model: Model, scans: list[np.ndarray]) -> Segmenter:
+    exact = SegmenterSettings(device="cuda", precision="float32")
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        expected, in_float32 = (
+            Segmenter(model, exact, plain=True)(scans[0]),
+            Segmenter(model, exact)(scans[0]),
+        )
+    tuned = Segmenter(model, replace(exact, precision="auto"))
+    assert isinstance(tuned.path, DevicePath), f"{name} fell back to the definition"
+    for kind, found in ("float32", in_float32), (str(tuned), tuned(scans[0])):
+        gap, same = np.abs(found.predictive - expected.predictive), np.mean(found.label == expected.label)
+        print(f"{name}, {kind}: {same:.2%} of the labels agree")
+        print(f"  99% of the uncertainties are within {np.quantile(gap, 0.99):.1e}")
+        assert not disagreement(found, expected), disagreement(found, expected)
+    return tuned
+
+
+def main() -> None:
+    logging.basicConfig()
+    scans = [points_of(scan) for scan in first_scans(parser(__doc__).parse_args().sequence)]
+    models = {"default model": Model.load(), "full SalsaNext": full_salsanext()}
+    segmenters, table = {name: check(name, model, scans) for name, model in models.items()}, Table()
+    print(torch.cuda.get_device_name())
+    for name, segmenter in segmenters.items():
+        tuned = table.row(name, timed(segmenter, scans, 200))
+        plain = timed(partial(textbook, segmenter), scans, 3, warm_up=1)
+        table.row(f"{name}, textbook loop", plain, f"{np.median(plain) / tuned:.1f} times the row above")
+
+
+if __name__ == "__main__":
+    main()

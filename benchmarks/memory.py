@@ -23,7 +23,7 @@ def main() -> None:
     pairs = [
         (cloud_message(s.labels), cloud_message(s.points)) for s in scans if isinstance(s, Scan) and s.labels
     ]
-    with private_graph(), ros_context([]):
+    with private_graph(), ros_context([], sends_clouds=False):
         node = MonitorNode()  # its callbacks are called directly, since DDS would only set the pace
         for number in range(1, 10 * SEQUENCE_08 + 1):
             labels, predictions = pairs[number % len(pairs)]

@@ -140,12 +140,10 @@ def run(soak: Soak, minutes: float) -> None:
         soak.play(30, 5)
         assert soak.settle(f"{name} killed and restarted") - before == 30, soak.scores
 
-    for (name, child), number in zip(soak.nodes.items(), (signal.SIGTERM, signal.SIGINT), strict=True):
+    for (name, child), sent in zip(soak.nodes.items(), (signal.SIGTERM, signal.SIGINT), strict=True):
         peak, begun = megabytes(child.process.pid, "VmHWM"), time.monotonic()
-        soak.probe.end(child, number)
-        print(
-            f"{name} peaked at {peak:.0f} MB, and ended {time.monotonic() - begun:.2f} s after {number.name}"
-        )
+        soak.probe.end(child, sent)
+        print(f"{name} peaked at {peak:.0f} MB, and ended {time.monotonic() - begun:.2f} s after {sent.name}")
 
 
 def main() -> None:

@@ -4,6 +4,8 @@ An octave has 2^bits bins. Positive values are resolved from 2^-72 to 2^24 and n
 -2^-16 to -2^16; the rest share the bin at their end. NaN shares the last, most uncertain, bin.
 """
 
+import math
+import mmap
 from functools import cache
 
 import numpy as np
@@ -20,8 +22,12 @@ RIGHT, WRONG = 0, 1
 
 
 def empty_counts(*leading: int, bits: int = FINE) -> np.ndarray:
-    """Zeros of (..., bins, 2): the right and the wrong points in each bin."""
-    return np.zeros((*leading, OCTAVES << bits, 2), np.int64)
+    """Zeros of (..., bins, 2): the right and the wrong points in each bin.
+
+    Most bins stay empty. Fresh pages cost nothing until they are written, as NumPy's huge ones would.
+    """
+    shape = *leading, OCTAVES << bits, 2
+    return np.ndarray(shape, np.int64, mmap.mmap(-1, 8 * math.prod(shape), access=mmap.ACCESS_COPY))
 
 
 @compiled
@@ -58,7 +64,7 @@ def count(counts: np.ndarray, truth: np.ndarray, predicted: np.ndarray, bins: np
 
 def coarsened(counts: np.ndarray) -> np.ndarray:
     """Fine counts as coarse ones. Coarse counts are copied."""
-    merged = np.zeros((*counts.shape[:-2], OCTAVES << COARSE, 2), np.int64)
+    merged = empty_counts(*counts.shape[:-2], bits=COARSE)
     _merge_bins(counts.reshape(-1, 2), merged.reshape(-1, 2))
     return merged
 
@@ -68,5 +74,6 @@ def _merge_bins(fine: np.ndarray, coarse: np.ndarray) -> None:
     step = len(fine) // len(coarse)
     for i in range(len(coarse)):
         for j in range(i * step, (i + 1) * step):
-            coarse[i, RIGHT] += fine[j, RIGHT]
-            coarse[i, WRONG] += fine[j, WRONG]
+            if fine[j, RIGHT] | fine[j, WRONG]:
+                coarse[i, RIGHT] += fine[j, RIGHT]
+                coarse[i, WRONG] += fine[j, WRONG]

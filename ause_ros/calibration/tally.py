@@ -1,6 +1,6 @@
 """All that the metrics need to know of any number of scans: whole numbers that add."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -56,8 +56,8 @@ class Tally:
 
     def coarse(self) -> "Tally":
         """A copy with the bins of a window."""
-        rest = {name: counts.copy() for name, counts in vars(self).items() if name != "ranks"}
-        return replace(self, ranks=coarsened(self.ranks), **rest)
+        binned = "ranks", "bands"
+        return Tally(**{name: coarsened(x) if name in binned else x.copy() for name, x in vars(self).items()})
 
     def packed(self) -> dict[str, np.ndarray]:
         """Each array as (2, n): the places and values of its counts, most of which are zero."""

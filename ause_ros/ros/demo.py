@@ -54,7 +54,7 @@ class Demo:
 
         monitor = {**self.evaluation.values(), "out": str(folder)}
         play = ["play", *self.play, "--lockstep", "--log", str(folder / "played.jsonl")]
-        with ros_context([]) as stop, ExitStack() as running:
+        with ros_context([], sends_clouds=False) as stop, ExitStack() as running:
             children = {
                 "monitor": Child.node("monitor", monitor, folder, self.say),
                 "segmenter": Child.node("segmenter", self.segmenter.values(), folder, self.say),

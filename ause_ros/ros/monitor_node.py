@@ -16,6 +16,7 @@ from ause_ros.calibration.live import LiveEvaluation, MonitorSettings
 from ause_ros.calibration.summary import worsened
 from ause_ros.data.cloud import Cloud, nanoseconds
 from ause_ros.data.errors import InputError
+from ause_ros.data.memory import settle_heap
 from ause_ros.report.folder import check_folder, write_report
 from ause_ros.ros.curves import curves_image
 from ause_ros.ros.health import Health
@@ -39,6 +40,7 @@ class MonitorNode(Node):
         self._out = check_folder(Path(settings.out).expanduser()) if settings.out else None
         self._live, self._health = LiveEvaluation(settings), Health(self)
         self._live.warm_up()
+        settle_heap()
         self._ause = Output(self, DiagnosticArray, "~/ause", LATCHED)
         self._errors = Output(self, MarkerArray, "~/confident_errors")
         self._scoreboard = Output(self, MarkerArray, "~/scoreboard")
@@ -198,7 +200,7 @@ class MonitorNode(Node):
 
 
 def main() -> None:
-    run_node(MonitorNode)
+    run_node(MonitorNode, sends_clouds=False)
 
 
 if __name__ == "__main__":

@@ -20,9 +20,10 @@ from ause_ros.ros.network import profile_environment
 
 
 @contextlib.contextmanager
-def ros_context(arguments: list[str] | None = None) -> Iterator[threading.Event]:
+def ros_context(arguments: list[str] | None = None, sends_clouds: bool = True) -> Iterator[threading.Event]:
     """rclpy, started. SIGINT and SIGTERM set the event and do nothing else, so nodes can finish."""
-    os.environ.update(profile_environment())
+    if sends_clouds:  # the profile costs 64 MB, and only the sender needs it
+        os.environ.update(profile_environment())
     stop = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stop.set())
@@ -44,10 +45,10 @@ def executor_of(node: Node) -> SingleThreadedExecutor:
     return executor
 
 
-def run_node(make: Callable[[], Any]) -> None:
+def run_node(make: Callable[[], Any], sends_clouds: bool) -> None:
     """The `main` of a node, which has a `close` method for its last work."""
     keep_freed_memory()
-    with ros_context() as stop:
+    with ros_context(sends_clouds=sends_clouds) as stop:
         try:
             node = make()
             try:

@@ -1,6 +1,7 @@
 """The `segmenter` node: a lifecycle around one worker thread."""
 
 import os
+import sys
 import time
 from typing import Any
 
@@ -10,6 +11,7 @@ from sensor_msgs.msg import PointCloud2
 from ause_ros.data.cloud import Cloud
 from ause_ros.data.errors import InputError
 from ause_ros.data.intensity import PointReader
+from ause_ros.data.memory import settle_heap
 from ause_ros.ros.health import Health
 from ause_ros.ros.inputs import CloudInput, every
 from ause_ros.ros.messages import bridge
@@ -43,14 +45,14 @@ class SegmenterNode(LifecycleNode):
         self._input = CloudInput(self, "points", self._receive, depth=max(settings.queue, 2))
         every(self, 0.5, self._report)
         if settings.autostart:
-            self._segmenter = Segmenter.configured(settings)  # here, a bad setting ends the process
+            self._segmenter = _loaded(settings)  # here, a bad setting ends the process
             self.trigger_configure()
             self.trigger_activate()
 
     def on_configure(self, state: Any) -> Any:
         settings = self._tunables.settings
         try:
-            self._segmenter = self._segmenter or Segmenter.configured(settings)
+            self._segmenter = self._segmenter or _loaded(settings)
         except InputError as error:
             self._health.warn("configure", str(error), linger=60)
             return FAILURE
@@ -88,6 +90,7 @@ class SegmenterNode(LifecycleNode):
         assert self._segmenter
         self._segmenter.warm_up()
         bridge()
+        settle_heap()
         self._warm, self._input.heard = True, time.monotonic()
         self.get_logger().info(f"ready for clouds on {self._input.topic}")
 
@@ -159,13 +162,19 @@ class SegmenterNode(LifecycleNode):
         )
 
 
+def _loaded(settings: SegmenterNodeSettings) -> Segmenter:
+    """On one thread: an idle OpenMP pool here would make the worker's pool sleep between layers."""
+    with Segmenter.shared_by(sys.maxsize):
+        return Segmenter.configured(settings)
+
+
 def _kind(reason: str) -> str:
     """Its first few words, so that one kind of fault does not silence another in the log."""
     return "_".join([word for word in reason.replace(":", " ").split() if word.isalpha()][:4])
 
 
 def main() -> None:
-    run_node(SegmenterNode)
+    run_node(SegmenterNode, sends_clouds=True)
 
 
 if __name__ == "__main__":

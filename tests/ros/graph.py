@@ -1,9 +1,11 @@
 """Real nodes as processes, and a probe among them, in a private graph on this machine."""
 
 import array
+import os
 import signal
 import time
 from collections import defaultdict
+from unittest import mock
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
@@ -12,6 +14,7 @@ from sensor_msgs.msg import PointCloud2
 
 from ause_ros.ros.children import Child
 from ause_ros.ros.messages import cloud_message
+from ause_ros.ros.network import PROFILE_VARIABLES
 from ause_ros.ros.process import executor_of
 
 PATIENCE = 120  # s; a cold start compiles kernels
@@ -33,7 +36,10 @@ class Probe(Node):
 
     def start(self, name, *remaps, **parameters):
         self.health.pop(name, None)
-        self.children.append(Child.node(name, parameters, self.folder, self.log.append, *remaps))
+        with mock.patch.dict("os.environ"):
+            for variable in PROFILE_VARIABLES:  # the probe's own; a node chooses for itself
+                os.environ.pop(variable, None)
+            self.children.append(Child.node(name, parameters, self.folder, self.log.append, *remaps))
         return self.children[-1]
 
     def ready(self):

@@ -27,7 +27,7 @@ setup(
         "jinja2>=3",
         "lz4",
         "mcap>=1.1",
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # that one claims NumPy 1.21, and then refuses it
         "numpy>=1.21",
         "pillow",
         "pointcloud2>=0.6",

@@ -9,23 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from ause_ros.data.cloud import DATATYPES, XYZ, Cloud
-
-COMMON = [
-    "car",
-    "road",
-    "sidewalk",
-    "building",
-    "fence",
-    "vegetation",
-    "trunk",
-    "terrain",
-    "pole",
-    "traffic-sign",
-]
-
-
-def points_of(scan):
-    return np.column_stack([*scan.points.xyz(), scan.points.field("intensity")])
+from benchmarks.timing import points_of
 
 
 def cloud_of(xyz, stamp=0, frame="lidar", **fields):

@@ -29,6 +29,7 @@ from ause_ros.ros.scores import score_statuses
 
 DEFAULT_PREDICTIONS = "segmenter/uncertainty"  # unless `predictions` is remapped
 DEPTH = 10  # clouds that DDS holds while the figures are computed
+WARM_UP = 20.0  # s that a segmenter, started at the same time, may need before its first result
 PAIRS = 5  # of the tally of confident errors, on ~/ause
 UNPAIRED = 20  # clouds of each kind without one pair, before it is worth a warning
 
@@ -55,6 +56,7 @@ class MonitorNode(Node):
         predictions = "predictions" if remapped else DEFAULT_PREDICTIONS
         self._predictions = CloudInput(self, predictions, self._on_predictions, DEPTH)
         self._labels = CloudInput(self, "labels", self._on_labels, DEPTH)
+        self._predictions.heard = self._labels.heard = time.monotonic() + WARM_UP
         self.create_service(Trigger, "~/reset", self._reset)
         self.create_service(Trigger, "~/save_report", self._save_report)
         every(self, 1.0, self._publish_figures)

@@ -158,7 +158,7 @@ def _finish(
     factors, _, p_sum, sums = scratch
     mean = load(p_sum, 0, classes) * (1 / passes)
     store(sums, 3, total(mean * log2(mean)))
-    per_bit = 1 / math.log2(len(classes))
+    per_bit = 1 / np.log2(len(classes))
     for lane in range(min(LANES, len(pixels) - first)):
         index, best = 0, p_sum[0, 0, lane]
         for c in range(1, len(classes)):

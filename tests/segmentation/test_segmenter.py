@@ -12,7 +12,8 @@ from ause_ros.data.sensors import Sensor
 from ause_ros.segmentation import devices
 from ause_ros.segmentation.model import STARTER, Model
 from ause_ros.segmentation.settings import SegmenterSettings
-from tests.scenes import COMMON, cloud_of, nuscenes_scans, points_of
+from benchmarks.timing import COMMON
+from tests.scenes import cloud_of, nuscenes_scans, points_of
 
 VALUES = ("confidence", "predictive", "model", "data")
 FLOAT32 = SegmenterSettings(device="cpu", precision="float32")

@@ -62,7 +62,9 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--swaps", type=int, default=20, help="of each size, a scan")
     options.add_argument("--seed", type=int, default=0)
-    arguments, settings, segmenter = options.parse_args(), EvaluationSettings(), Segmenter.load()
+    options.add_argument("--model")
+    arguments, settings = options.parse_args(), EvaluationSettings()
+    segmenter = Segmenter.load(arguments.model, device="cpu")
     read, rng, peer = PointsReader(settings), np.random.default_rng(arguments.seed), find_spec("cleanlab")
     hits: dict[str, list[bool]] = {size: [] for size in SIZES}
     counts = {

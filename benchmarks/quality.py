@@ -22,9 +22,13 @@ def figures(entry: dict[str, Any]) -> np.ndarray:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--model")
+    options.add_argument("--sequences", type=int, nargs="*", default=[], help="of a data set root")
     options.add_argument("--sweep", action="store_true", help="T of 1, 5, 10 and 30, and S of 0 and 10")
     arguments = options.parse_args()
-    run, loaded = playlist([arguments.sequence], SourceSettings(), Purpose()), Segmenter.load(arguments.model)
+    run, loaded = (
+        playlist([arguments.sequence], SourceSettings(sequences=tuple(arguments.sequences)), Purpose()),
+        Segmenter.load(arguments.model),
+    )
     print(f"{'':16}" + "".join(f"{head:>11}" for head in ("IoU", *MEASURES, "chance", "ECE")))
 
     def show(name: str, values: np.ndarray) -> None:

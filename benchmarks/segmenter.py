@@ -1,12 +1,18 @@
 """Points in to results out, at T=30 and S=10, against one plain SalsaNext pass."""
 
 import copy
+import os
+import sys
+import tempfile
 from dataclasses import replace
+from functools import partial
+from subprocess import check_output
 
 import numpy as np
 import torch
 
 from ause_ros import Segmenter
+from ause_ros.data.memory import keep_freed_memory
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.settings import SegmenterSettings
 from ause_ros.segmentation.uncertainty import Masks, draw_noise, summarise
@@ -35,21 +41,20 @@ def full_salsanext() -> Model:
     return model
 
 
-def main() -> None:
-    options = parser(__doc__)
-    options.add_argument(
-        "--salsanext", action="store_true", help="time full SalsaNext too; it takes a minute"
+def against_textbook(
+    table: Table, name: str, segmenter: Segmenter, scans: list[np.ndarray], repeats: int
+) -> float:
+    """Returns the textbook loop's seconds."""
+    gpu = segmenter.device.type == "cuda"  # its first call loads kernels
+    plain = table.row(f"{name}, textbook loop", timed(partial(textbook, segmenter), scans, 1, int(gpu)))
+    tuned = timed(segmenter, scans, repeats, warm_up=1)
+    table.row(
+        f"{name}, {segmenter.describe()['precision']}", tuned, f"{plain / np.median(tuned):.1f} times as fast"
     )
-    arguments = options.parse_args()
-    scans, table = [points_of(scan) for scan in first_scans(arguments.sequence)], Table()
-    default = Segmenter.load(device="cpu")
-    tuned = table.row(f"default model, {default.describe()['precision']}", timed(default, scans, 100))
-    for stage in "project", "sample", "unproject":
-        table.row(f"  {stage}", np.array([default(points).seconds[stage] for points in scans]))
-    table.row("default model, float32", timed(Segmenter.load(device="cpu", precision="float32"), scans, 30))
-    plain = timed(lambda points: textbook(default, points), scans, 1, warm_up=0)
-    table.row("default model, textbook loop", plain, f"{plain[0] / tuned:.0f} times the first row")
+    return plain
 
+
+def sizes(table: Table, default: Segmenter, scans: list[np.ndarray]) -> None:
     jitter = np.random.default_rng(0).normal(0, 0.02, (1_200_000, 4)) * (1, 1, 1, 0)
     for points in scans[0][::123], (np.resize(np.vstack(scans), (1_200_000, 4)) + jitter).astype(np.float32):
         table.row(f"{len(points):,} points", timed(default, [points], 10))
@@ -58,11 +63,40 @@ def main() -> None:
         model.projection = replace(model.projection, height=height, width=width)
         table.row(f"{height}x{width}", timed(Segmenter(model, default.settings), scans, 10))
 
+
+def starts(table: Table) -> None:
+    """In fresh processes."""
+    first_result = "from ause_ros import Segmenter; Segmenter.load(device='cpu').warm_up()"
+    table.row("ause --help", timed(check_output, [[sys.executable, "-m", "ause_ros", "--help"]], 5))
+    with tempfile.TemporaryDirectory() as empty:
+        start = partial(check_output, env={**os.environ, "NUMBA_CACHE_DIR": empty})
+        seconds = timed(start, [[sys.executable, "-c", first_result]], 4, warm_up=0)
+    table.row("start to first result, cold", seconds[:1])
+    table.row("start to first result, warm", seconds[1:])
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument(
+        "--salsanext", action="store_true", help="time full SalsaNext too; it takes a minute"
+    )
+    arguments = options.parse_args()
+    scans, table = [points_of(scan) for scan in first_scans(arguments.sequence)], Table()
+    default = Segmenter.load(device="cpu")
+    against_textbook(table, "default model", default, scans, 100)
+    for stage in "project", "sample", "unproject":
+        table.row(f"  {stage}", np.array([default(points).seconds[stage] for points in scans]))
+    table.row("default model, float32", timed(Segmenter.load(device="cpu", precision="float32"), scans, 50))
+    sizes(table, default, scans)
+    starts(table)
     if arguments.salsanext:
         full = Segmenter(full_salsanext(), SegmenterSettings(device="cpu"))
-        tuned = table.row("full SalsaNext", timed(full, scans, 2, warm_up=1))
-        plain = timed(lambda points: textbook(full, points), scans, 1, warm_up=0)
-        table.row("full SalsaNext, textbook loop", plain, f"{plain[0] / tuned:.1f} times the row above")
+        plain = against_textbook(table, "full SalsaNext", full, scans, 3)
+        keep_freed_memory()
+        tuned = timed(full, scans, 3, warm_up=1)
+        table.row(
+            "  with the nodes' allocator setting", tuned, f"{plain / np.median(tuned):.1f} times as fast"
+        )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from ause_ros.data.scan import Fault, Scan
 from ause_ros.ros.messages import Output, cloud_message
 from ause_ros.ros.process import executor_of
 
+DISCOVERY = 4.0  # s for a monitor to turn up; Fast DDS repeats its greeting every 3
 RESEND = 5.0  # s before an unanswered scan is sent again; it doubles each time
 
 
@@ -40,7 +41,8 @@ class Player(Node):
         elif not self._wait(lambda: self._points.subscribers, 1.0):
             self.get_logger().info("waiting for a subscriber to points")
             self._wait(lambda: self._points.subscribers)
-        self._wait(lambda: False, 0.3)  # the other subscribers' discovery
+        self._wait(lambda: self._labels.subscribers, DISCOVERY)
+        self._wait(lambda: False, 0.3)  # for the subscribers to see the match too
         due = time.monotonic()
         for scan in scans:
             self._wait(lambda: False, due - time.monotonic())

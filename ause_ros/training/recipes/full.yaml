@@ -1,5 +1,5 @@
 # For all 19,130 training scans of SemanticKITTI, on a GPU. NOT YET RUN: a starting point, not tuned.
-# It sees about 50 times as many pixels as the data holds, and needs 15 GB of disk under --out.
+# It sees each pixel about 50 times, and needs 15 GB of disk under --out.
 steps: 120000
 batch: 16
 crop: 1024

@@ -1,8 +1,9 @@
 # The bundled model. docs/model-card.md says what it was trained on, and how these were chosen.
-steps: 3000
+steps: 7000
 learning_rate: 8e-3
 dropout: 0.15
 simulated: 12
+temperature: 1.25
 terms: "CC BY-NC-SA: non-commercial use only, as SemanticKITTI and KITTI require"
 augment:
   zoom: 0.5

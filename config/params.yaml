@@ -1,4 +1,4 @@
-# The usual settings, at their defaults. docs/reference.md lists them all.
+# The usual settings, at their defaults. docs/settings.md lists them all.
 # `ause evaluate --params` and `ause demo --params` read this file too.
 /**/segmenter:
   ros__parameters:

@@ -1,6 +1,7 @@
 """A bag as a source of scans: which topics to take, and each scan's labels."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -52,6 +53,7 @@ class BagSource:
         self.name, self._bag = path.resolve().name, Bag(path)
         self.warnings, self._tolerance = self._bag.warnings, round(purpose.tolerance * 1e9)
         self._settings = settings
+        self._in_step = True  # while scan n has label message n, the labels' stamps need no index
         if not self._bag.counts:
             raise InputError("; ".join([f"{path} holds no PointCloud2 messages", *self.warnings]))
         topics = Topics.of(self._bag, purpose)
@@ -84,7 +86,7 @@ class BagSource:
                 yield Scan(name, cloud, truth)
             except (InputError, OSError) as error:
                 yield Fault(name, str(error))
-        if self._label_topic not in ("", self._topic) and stop in (None, len(self)):
+        if self._label_topic and not self._in_step and stop in (None, len(self)):
             self._note_unreadable_labels()
 
     def _note_unreadable_labels(self) -> None:
@@ -125,6 +127,11 @@ class BagSource:
             return cloud
         if not self.labelled:
             return None
+        if self._in_step and number < self._bag.counts[self._label_topic]:
+            with suppress(InputError):
+                if (labels := cursor.at(number)).stamp == cloud.stamp:
+                    return labels
+        self._in_step = False
         gaps = np.abs(self._label_stamps - cloud.stamp)
         if gaps.min() > self._tolerance:
             return None

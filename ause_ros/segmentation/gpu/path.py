@@ -20,7 +20,7 @@ from ause_ros.segmentation.path import HostPath, Segmentation, Setup, check_inte
 from ause_ros.segmentation.sampling import Draw
 
 LEAST_ROOM = 2**17  # points; scans are padded to a power of two, so that one graph serves them all
-TOLERANCE = 0.1  # of each quantity's mean; bfloat16 alone moves them by a few hundredths
+TOLERANCE = 0.05  # of each quantity's mean; bfloat16 alone moves the starter's by under 0.01
 SAME_LABELS = 0.97
 
 log = logging.getLogger(__name__)

@@ -5,6 +5,7 @@ It needs only torch, numpy, numba, safetensors and PyYAML.
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,8 +14,8 @@ from ause_ros import Segmenter
 from ause_ros.segmentation.gpu.path import DevicePath, disagreement
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.settings import SegmenterSettings
-from benchmarks.segmenter import against_textbook, full_salsanext
-from benchmarks.timing import Table, first_scans, parser, points_of
+from benchmarks.segmenter import against, full_salsanext, textbook
+from benchmarks.timing import Table, first_scans, parser, points_of, timed
 
 
 def check(name: str, model: Model, scans: list[np.ndarray]) -> Segmenter:
@@ -41,7 +42,8 @@ def main() -> None:
     segmenters, table = {name: check(name, model, scans) for name, model in models.items()}, Table()
     print(torch.cuda.get_device_name())
     for name, segmenter in segmenters.items():
-        against_textbook(table, name, segmenter, scans, 200)
+        plain = timed(partial(textbook, segmenter.model, "cuda"), scans, 3, warm_up=1)
+        against(table, name, segmenter, scans, table.row(f"{name}, textbook loop", plain))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 
 from ause_ros import Segmenter
-from ause_ros.data.memory import keep_freed_memory
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.settings import SegmenterSettings
 from ause_ros.segmentation.uncertainty import Masks, draw_noise, summarise
@@ -20,11 +19,10 @@ from benchmarks.timing import Table, first_scans, parser, points_of, timed
 
 
 @torch.inference_mode()
-def textbook(segmenter: Segmenter, points: np.ndarray) -> None:
+def textbook(model: Model, device: str, points: np.ndarray) -> None:
     """The whole network, in float32, once for each pass."""
-    model, device = segmenter.model, segmenter.device
     image, network = (
-        torch.from_numpy(segmenter.projection(points).image)[None].to(device),
+        torch.from_numpy(model.projection(points).image)[None].to(device),
         model.network.to(device),
     )
     outputs = [network(image, Masks(0, [t], model.dropout)) for t in range(30)]
@@ -41,17 +39,11 @@ def full_salsanext() -> Model:
     return model
 
 
-def against_textbook(
-    table: Table, name: str, segmenter: Segmenter, scans: list[np.ndarray], repeats: int
-) -> float:
-    """Returns the textbook loop's seconds."""
-    gpu = segmenter.device.type == "cuda"  # its first call loads kernels
-    plain = table.row(f"{name}, textbook loop", timed(partial(textbook, segmenter), scans, 1, int(gpu)))
-    tuned = timed(segmenter, scans, repeats, warm_up=1)
-    table.row(
-        f"{name}, {segmenter.describe()['precision']}", tuned, f"{plain / np.median(tuned):.1f} times as fast"
-    )
-    return plain
+def against(table: Table, name: str, segmenter: Segmenter, scans: list[np.ndarray], plain: float) -> None:
+    """For about five seconds, beside the seconds of the textbook loop."""
+    tuned = timed(segmenter, scans, max(int(5 / timed(segmenter, scans, 1, warm_up=1)[0]), 3), warm_up=0)
+    note = f"{plain / np.median(tuned):.1f} times as fast as its textbook loop"
+    table.row(f"{name}, {segmenter.describe()['precision']}", tuned, note)
 
 
 def sizes(table: Table, default: Segmenter, scans: list[np.ndarray]) -> None:
@@ -82,21 +74,22 @@ def main() -> None:
     )
     arguments = options.parse_args()
     scans, table = [points_of(scan) for scan in first_scans(arguments.sequence)], Table()
-    default = Segmenter.load(device="cpu")
-    against_textbook(table, "default model", default, scans, 100)
+    models = {
+        "default model": Model.load(),
+        **({"full SalsaNext": full_salsanext()} if arguments.salsanext else {}),
+    }
+    # First, since a Segmenter changes the allocator's settings.
+    plain = {
+        name: table.row(f"{name}, textbook loop", timed(partial(textbook, model, "cpu"), scans, 1, warm_up=0))
+        for name, model in models.items()
+    }
+    for name, model in reversed(models.items()):
+        against(table, name, default := Segmenter(model, SegmenterSettings(device="cpu")), scans, plain[name])
     for stage in "project", "sample", "unproject":
         table.row(f"  {stage}", np.array([default(points).seconds[stage] for points in scans]))
     table.row("default model, float32", timed(Segmenter.load(device="cpu", precision="float32"), scans, 50))
     sizes(table, default, scans)
     starts(table)
-    if arguments.salsanext:
-        full = Segmenter(full_salsanext(), SegmenterSettings(device="cpu"))
-        plain = against_textbook(table, "full SalsaNext", full, scans, 3)
-        keep_freed_memory()
-        tuned = timed(full, scans, 3, warm_up=1)
-        table.row(
-            "  with the nodes' allocator setting", tuned, f"{plain / np.median(tuned):.1f} times as fast"
-        )
 
 
 if __name__ == "__main__":

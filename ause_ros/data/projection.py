@@ -27,9 +27,9 @@ class RangeView:
     pixel: np.ndarray  # (N,) int32: where each point fell, or NOWHERE
     returns: int  # points with a return, in view or not
 
-    def sources(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each point, the pixel that speaks for it (or NOWHERE) and whether it is seen."""
-        return _nearest_pixels(self.points, self.image, self.owner, self.pixel)
+    def sources(self, part: slice = slice(0, None)) -> tuple[np.ndarray, np.ndarray]:
+        """For each point of `part`, the pixel that speaks for it (or NOWHERE) and whether it is seen."""
+        return _nearest_pixels(self.points[part], self.image, self.owner, self.pixel[part], part.start)
 
     def paint(self, values: np.ndarray) -> np.ndarray:
         """Per-point values as an (H, W) image, zero where empty."""
@@ -146,14 +146,14 @@ def _nearest_wins(
 
 @compiled
 def _nearest_pixels(
-    points: np.ndarray, image: np.ndarray, owner: np.ndarray, pixel: np.ndarray
+    points: np.ndarray, image: np.ndarray, owner: np.ndarray, pixel: np.ndarray, first: int
 ) -> tuple[np.ndarray, np.ndarray]:
     height, width = owner.shape
     source, seen, owners = pixel.copy(), np.zeros(len(pixel), np.bool_), owner.ravel()
     for i in range(len(pixel)):
         if pixel[i] == NOWHERE:
             continue
-        if owners[pixel[i]] == i:
+        if owners[pixel[i]] == first + i:
             seen[i] = True
             continue
         row, column = divmod(pixel[i], width)

@@ -55,7 +55,8 @@ class Street:
         self._surfaces *= rng.uniform((0.8, 0.6, 0.3), (1.2, 1.3, 1.3), self._surfaces.shape)
         self._labels = kinds.astype(np.uint32)
         for kind, label in PLANTED.items() if planted else ():
-            away = np.where(kinds == kind, np.linalg.norm(self._centres - (12, 0, 0), axis=1), np.inf)
+            in_view = (kinds == kind) & (self._centres[:, 2] - self._sizes[:, 2] / 2 < 1)  # no tree crowns
+            away = np.where(in_view, np.linalg.norm(self._centres - (12, 0, 0), axis=1), np.inf)
             parts = (self._centres[:, :2] == self._centres[away.argmin(), :2]).all(axis=1)
             self._labels[parts & (kinds == kind)] = label
 

@@ -13,6 +13,7 @@ from ause_ros.data.jit import compiled
 from ause_ros.data.projection import NOWHERE, Projection, RangeView
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.sampling import Draw, PlainSampler
+from ause_ros.segmentation.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class HostPath:
         projected = time.perf_counter()
         by_pixel = self.sample(setup.lifted(torch.from_numpy(view.image)), pixels, draw)
         sampled = time.perf_counter()
-        label, values = _by_point(by_pixel, *view.sources(), setup.model.classes.id_of_index)
+        label, values = _unprojected(by_pixel, view, setup.model.classes.id_of_index)
         seconds = {
             "project": projected - start,
             "sample": sampled - projected,
@@ -99,15 +100,25 @@ def check_intensity(view: RangeView) -> None:
         )
 
 
+def _unprojected(by_pixel: np.ndarray, view: RangeView, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    label, values = np.zeros(len(view.pixel), np.uint16), np.empty((4, len(view.pixel)), np.float32)
+    in_parallel(lambda at: _fill(label, values, at.start, by_pixel, *view.sources(at), ids), len(label))
+    return label, values
+
+
 @compiled
-def _by_point(
-    by_pixel: np.ndarray, source: np.ndarray, seen: np.ndarray, id_of_index: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    label, values = np.zeros(len(source), np.uint16), np.empty((4, len(source)), np.float32)
+def _fill(
+    label: np.ndarray,
+    values: np.ndarray,
+    first: int,
+    by_pixel: np.ndarray,
+    source: np.ndarray,
+    seen: np.ndarray,
+    id_of_index: np.ndarray,
+) -> None:
     for i in range(len(source)):
         if source[i] != NOWHERE:
-            label[i] = id_of_index[int(by_pixel[0, source[i]]) + 1]
-        values[0, i] = by_pixel[1, source[i]] if seen[i] else 0
+            label[first + i] = id_of_index[int(by_pixel[0, source[i]]) + 1]
+        values[0, first + i] = by_pixel[1, source[i]] if seen[i] else 0
         for measure in range(1, 4):
-            values[measure, i] = by_pixel[measure + 1, source[i]] if seen[i] else 1
-    return label, values
+            values[measure, first + i] = by_pixel[measure + 1, source[i]] if seen[i] else 1

@@ -1,22 +1,20 @@
 """MC dropout and logit sampling on a range view: the plain way, and the fast way on a CPU."""
 
 import copy
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ause_ros.data.memory import keep_freed_memory
 from ause_ros.segmentation import kernel
 from ause_ros.segmentation.networks.base import LinearHead, Network
 from ause_ros.segmentation.networks.rangeunet import fold_batch_norm
+from ause_ros.segmentation.threads import in_parallel
 from ause_ros.segmentation.uncertainty import QUANTITIES, Masks, draw_noise, summarise
 
 TILE = 32_768  # pixels that the definition summarises at once
-CHUNKS_A_THREAD = 8  # a thread that loses its core for a while then holds up little
 
 
 @dataclass(frozen=True)
@@ -90,6 +88,7 @@ class CpuSampler(PlainSampler):
     def __init__(self, network: Network, device: torch.device, precision: torch.dtype) -> None:
         self.network, self.device = tuned_network(network, device, precision), device
         self._heads: dict[Draw, kernel.MaskedHead] = {}
+        keep_freed_memory()  # page faults would cost a fifth of the time
 
     @torch.inference_mode()
     def __call__(self, image: Tensor, pixels: np.ndarray, draw: Draw) -> np.ndarray:
@@ -106,7 +105,9 @@ class CpuSampler(PlainSampler):
     ) -> None:
         noise, classes = _constants(draw, sigma.shape[1])
         f, spread = _array(logits), _array(sigma)
-        _in_parallel(lambda part: kernel.summarise_logits(f, spread, part, noise, classes, out), pixels)
+        in_parallel(
+            lambda at: kernel.summarise_logits(f, spread, pixels[at], noise, classes, out), len(pixels)
+        )
         if len(unsafe := _unsafe(out, pixels)):
             self._by_definition(logits, sigma, unsafe, draw, out)
 
@@ -118,7 +119,9 @@ class CpuSampler(PlainSampler):
         masked, (noise, classes) = self._heads[draw], _constants(draw, head.logits.out_channels)
         rows = _by_pixel(features).contiguous()
         h = _array(rows)
-        _in_parallel(lambda part: kernel.summarise_features(h, part, masked, noise, classes, out), pixels)
+        in_parallel(
+            lambda at: kernel.summarise_features(h, pixels[at], masked, noise, classes, out), len(pixels)
+        )
         if len(unsafe := _unsafe(out, pixels)):
             few, redone = rows[unsafe].T[None, :, None], out[:, unsafe]
             self._by_definition(*self._passes([few], draw), np.arange(len(unsafe)), draw, redone)
@@ -156,23 +159,3 @@ def _masked(head: LinearHead, draw: Draw) -> kernel.MaskedHead:
         dropped.nonzero()[1].astype(np.uint32),
         np.append(0, dropped.sum(axis=1).cumsum()).astype(np.uint32),
     )
-
-
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="sampling")
-
-
-def _in_parallel(work: Callable[[np.ndarray], None], pixels: np.ndarray) -> None:
-    """Share out the pixels among as many threads as torch uses, this one included."""
-    threads = torch.get_num_threads()
-    parts = iter(np.array_split(pixels, threads * CHUNKS_A_THREAD))
-
-    def drain() -> None:
-        for part in parts:
-            work(part)
-
-    others = [_pool(threads).submit(drain) for _ in range(threads - 1)]
-    drain()
-    for other in others:
-        other.result()

@@ -1,6 +1,9 @@
 """The meters, the monitor's work for a scan, and `ause evaluate`, against one plain pass."""
 
+import subprocess
+import sys
 import tempfile
+import time
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -23,8 +26,13 @@ from ause_ros.report.folder import write_report
 from ause_ros.ros.curves import curves_image
 from ause_ros.ros.markers import finding_markers
 from ause_ros.ros.messages import cloud_message, header
-from benchmarks.timing import Table, first_scans, megabytes, parser, points_of, timed, truth_of
+from benchmarks.timing import Table, first_scans, parser, points_of, timed, truth_of
 
+WITH_PEAK = """
+import atexit, ause_ros.cli.main, benchmarks.timing
+atexit.register(lambda: print(benchmarks.timing.megabytes(kind="VmHWM")))
+ause_ros.cli.main.main()
+"""
 Columns = tuple[np.ndarray, np.ndarray, list[np.ndarray]]  # truth, predicted, three uncertainties
 
 
@@ -120,21 +128,44 @@ def offline(
             times * len(scans)
         )
 
-    bare = table.row("bare segmenter", timed(segmenter, list(map(points_of, scans)), 50))
-    seconds = rate(sequence, segmenter, 15)
-    table.row("evaluate with the model, a scan", seconds, f"{bare / seconds[0]:.0%} of the bare rate")
+    points = list(map(points_of, scans))  # the two take turns, since a shared machine's speed wanders
+    rounds = np.array(
+        [[timed(segmenter, points, 50).mean(), *rate(sequence, segmenter, 10)] for _ in range(5)]
+    )
+    share = table.row("bare segmenter", rounds[:, 0]) / np.median(rounds[:, 1])
+    table.row("evaluate with the model, a scan", rounds[:, 1], f"{share:.0%} of the bare rate")
     with tempfile.TemporaryDirectory() as scratch:
         for scan, cloud in zip(scans, predictions, strict=True):
             save_predictions(cloud, Path(scratch), scan.name)
         write_bag(
             (replace(s, points=p) for s, p in zip(scans, predictions, strict=True)), Path(scratch, "bag")
         )
+        seconds = rate(sequence, None, 100, predictions=scratch)
+        table.row("evaluate recorded on disk, a scan", seconds, f"{1 / seconds[0]:.0f} scans a second")
         for times in 10, 100:
-            seconds = rate(sequence, None, times, predictions=scratch)
-            note = f"{1 / seconds[0]:.0f} scans a second, then {megabytes():.0f} MB resident"
-            table.row(f"evaluate {times * len(scans)} recorded on disk, a scan", seconds, note)
+            command(table, sequence, Path(scratch), [scan.name for scan in scans] * times)
         seconds = rate(Path(scratch, "bag"), None, 30)
         table.row("evaluate recorded in a bag, a scan", seconds, f"{1 / seconds[0]:.0f} scans a second")
+
+
+def command(table: Table, sequence: Path, predictions: Path, names: list[str]) -> None:
+    """`ause evaluate` in a process of its own, on a sequence of links to these scans."""
+    folder = predictions / str(len(names))
+    leaves = {
+        sequence.resolve() / "velodyne": "bin",
+        sequence.resolve() / "labels": "label",
+        predictions / "predictions": "label",
+        predictions / "uncertainty": "npy",
+    }
+    for leaf, suffix in leaves.items():
+        (folder / leaf.name).mkdir(parents=True)
+        for number, name in enumerate(names):
+            (folder / leaf.name / f"{number:06}.{suffix}").symlink_to(leaf / f"{name}.{suffix}")
+    arguments = "evaluate", folder, "--predictions", folder, "--out", folder / "out"
+    start = time.perf_counter()
+    peak = float(subprocess.check_output([sys.executable, "-c", WITH_PEAK, *arguments]).split()[-1])
+    seconds = np.array([time.perf_counter() - start])
+    table.row(f"ause evaluate, {len(names)} recorded scans", seconds, f"peak {peak:.0f} MB")
 
 
 def main() -> None:

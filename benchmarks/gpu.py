@@ -35,16 +35,15 @@ def check(name: str, model: Model, scans: list[np.ndarray]) -> Segmenter:
     return tuned
 
 
-def main() -> None:
+def on_gpu(table: Table, scans: list[np.ndarray]) -> None:
     logging.basicConfig()
-    scans = [points_of(scan) for scan in first_scans(parser(__doc__).parse_args().sequence)]
-    models = {"default model": Model.load(), "full SalsaNext": full_salsanext()}
-    segmenters, table = {name: check(name, model, scans) for name, model in models.items()}, Table()
     print(torch.cuda.get_device_name())
-    for name, segmenter in segmenters.items():
-        plain = timed(partial(textbook, segmenter.model, "cuda"), scans, 3, warm_up=1)
-        against(table, name, segmenter, scans, table.row(f"{name}, textbook loop", plain))
+    for name, model in ("default model", Model.load()), ("full SalsaNext", full_salsanext()):
+        segmenter = check(name, model, scans)
+        plain = timed(partial(textbook, model, "cuda"), scans, 3, warm_up=1)
+        against(table, f"GPU, {name}", segmenter, scans, table.row(f"GPU, {name}, textbook loop", plain))
 
 
 if __name__ == "__main__":
-    main()
+    sequence = parser(__doc__).parse_args().sequence
+    on_gpu(Table(), [points_of(scan) for scan in first_scans(sequence)])

@@ -15,7 +15,7 @@ from ause_ros import Segmenter
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.settings import SegmenterSettings
 from ause_ros.segmentation.uncertainty import Masks, draw_noise, summarise
-from benchmarks.timing import Table, first_scans, parser, points_of, timed
+from benchmarks.timing import Table, timed
 
 
 @torch.inference_mode()
@@ -67,30 +67,19 @@ def starts(table: Table) -> None:
     table.row("start to first result, warm", seconds[1:])
 
 
-def main() -> None:
-    options = parser(__doc__)
-    options.add_argument(
-        "--salsanext", action="store_true", help="time full SalsaNext too; it takes a minute"
-    )
-    arguments = options.parse_args()
-    scans, table = [points_of(scan) for scan in first_scans(arguments.sequence)], Table()
-    models = {
-        "default model": Model.load(),
-        **({"full SalsaNext": full_salsanext()} if arguments.salsanext else {}),
-    }
+def on_cpu(table: Table, scans: list[np.ndarray]) -> Segmenter:
+    """Returns the default one."""
+    models = {"full SalsaNext": full_salsanext(), "default model": Model.load()}
     # First, since a Segmenter changes the allocator's settings.
     plain = {
         name: table.row(f"{name}, textbook loop", timed(partial(textbook, model, "cpu"), scans, 1, warm_up=0))
         for name, model in models.items()
     }
-    for name, model in reversed(models.items()):
+    for name, model in models.items():
         against(table, name, default := Segmenter(model, SegmenterSettings(device="cpu")), scans, plain[name])
     for stage in "project", "sample", "unproject":
         table.row(f"  {stage}", np.array([default(points).seconds[stage] for points in scans]))
     table.row("default model, float32", timed(Segmenter.load(device="cpu", precision="float32"), scans, 50))
     sizes(table, default, scans)
     starts(table)
-
-
-if __name__ == "__main__":
-    main()
+    return default

@@ -7,6 +7,8 @@ import os
 import signal
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -95,6 +97,17 @@ class Soak:
         self.scores = values_of(message.status[-1])
 
 
+@contextmanager
+def running(scans: list[Scan]) -> Iterator[Soak]:
+    with private_graph(), ros_context([]), tempfile.TemporaryDirectory() as folder:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        soak = Soak(scans, Path(folder))
+        try:
+            yield soak
+        finally:
+            soak.probe.close()
+
+
 def run(soak: Soak, minutes: float) -> None:
     soak.play(20, 2)
     before = soak.settle("idle machine, 2 Hz")
@@ -150,13 +163,8 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--minutes", type=float, default=20, help="of the soak at 10 Hz")
     arguments = options.parse_args()
-    with private_graph(), ros_context([]), tempfile.TemporaryDirectory() as folder:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        soak = Soak(first_scans(arguments.sequence), Path(folder))
-        try:
-            run(soak, arguments.minutes)
-        finally:
-            soak.probe.close()
+    with running(first_scans(arguments.sequence)) as soak:
+        run(soak, arguments.minutes)
 
 
 if __name__ == "__main__":

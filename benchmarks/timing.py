@@ -48,13 +48,17 @@ def truth_of(scan: Scan) -> np.ndarray:
     return scan.labels.field("label")
 
 
-def timed(work: Callable[[Any], object], inputs: Iterable[Any], repeats: int, warm_up: int = 2) -> np.ndarray:
-    """Seconds for each call, over the inputs in turn."""
+def timed(
+    work: Callable[[Any], object], inputs: Iterable[Any], repeats: int, warm_up: int = 2, period: float = 0
+) -> np.ndarray:
+    """Seconds for each call, over the inputs in turn. With a `period`, calls start that far apart."""
     seconds = []
     for item in islice(cycle(inputs), warm_up + repeats):
         start = time.perf_counter()
         work(item)
         seconds.append(time.perf_counter() - start)
+        if seconds[-1] < period:
+            time.sleep(period - seconds[-1])
     return np.array(seconds[warm_up:])
 
 

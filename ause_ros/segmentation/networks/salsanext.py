@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, leaky_relu_, pixel_shuffle, softplus
+from torch.nn.functional import avg_pool2d, conv2d, leaky_relu_, pixel_shuffle, softplus
 
 from ause_ros.segmentation.networks.base import Drop, Network, Normalisation, sigma_layer
 
@@ -26,12 +26,13 @@ class Block(nn.Module):
             self.add_module(f"bn{number}", nn.BatchNorm2d(outputs))
 
     def unit(self, number: int, x: Tensor) -> Tensor:
-        convolved = self.get_submodule(f"conv{number + self.shift}")(x)
+        return self.activated(number, self.get_submodule(f"conv{number + self.shift}")(x))
+
+    def activated(self, number: int, convolved: Tensor) -> Tensor:
         return self.get_submodule(f"bn{number}")(leaky_relu_(convolved))
 
-    def pyramid(self, x: Tensor) -> Tensor:
-        """Three units in a row, which see ever further, and a fourth that joins them."""
-        near = self.unit(1, x)
+    def pyramid(self, near: Tensor) -> Tensor:
+        """After the first unit, two more that see ever further, and a fourth that joins the three."""
         middle = self.unit(2, near)
         return self.unit(4, torch.cat([near, middle, self.unit(3, middle)], dim=1))
 
@@ -54,7 +55,7 @@ class Down(Block):
         super().__init__(outputs, _pyramid(inputs, outputs), shortcut=inputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        return leaky_relu_(self.conv1(x)) + self.pyramid(x)
+        return leaky_relu_(self.conv1(x)) + self.pyramid(self.unit(1, x))
 
 
 class Up(Block):
@@ -63,7 +64,22 @@ class Up(Block):
 
     def forward(self, x: Tensor, skip: Tensor, drop: Drop) -> Tensor:
         x = drop(pixel_shuffle(x, 2))
-        return drop(self.pyramid(drop(torch.cat([x, skip], dim=1))))
+        return drop(self.pyramid(self.unit(1, drop(torch.cat([x, skip], dim=1)))))
+
+
+class LastUp(Block):
+    """An `Up` without dropout. So the skip connection's part of its first convolution serves all passes."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(outputs, _pyramid(inputs // 4 + 2 * outputs, outputs))
+
+    def from_skip(self, skip: Tensor) -> Tensor:
+        return conv2d(skip, self.conv1.weight[:, -skip.shape[1] :], self.conv1.bias, padding=1)
+
+    def forward(self, x: Tensor, from_skip: Tensor) -> Tensor:
+        x = pixel_shuffle(x, 2)
+        convolved = conv2d(x, self.conv1.weight[:, : x.shape[1]], padding=1).add_(from_skip)
+        return self.pyramid(self.activated(1, convolved))
 
 
 def _halved(x: Tensor) -> Tensor:
@@ -83,22 +99,23 @@ class SalsaNext(Network):
         self.resBlock3, self.resBlock4 = Down(4 * w, 8 * w), Down(8 * w, 8 * w)
         self.resBlock5 = Down(8 * w, 8 * w)
         self.upBlock1, self.upBlock2 = Up(8 * w, 4 * w), Up(4 * w, 4 * w)
-        self.upBlock3, self.upBlock4 = Up(4 * w, 2 * w), Up(2 * w, w)
+        self.upBlock3, self.upBlock4 = Up(4 * w, 2 * w), LastUp(2 * w, w)
         self.logits = nn.Conv2d(w, classes, 1)
         self.sigma = sigma_layer(w, classes) if sigma else None
         self.has_sigma = sigma
 
     def trunk(self, image: Tensor) -> list[Tensor]:
         skip1 = self.resBlock1(self.downCntx3(self.downCntx2(self.downCntx(self.normalised(image)))))
-        return [skip1, self.resBlock2(_halved(skip1))]
+        skip2 = self.resBlock2(_halved(skip1))
+        return [self.upBlock4.from_skip(skip1), skip2, _halved(skip2)]
 
     def tail(self, shared: list[Tensor], drop: Drop) -> tuple[Tensor, Tensor | None]:
-        skip1, skip2 = shared
-        skip3 = self.resBlock3(drop(_halved(skip2)))  # channel dropout commutes with pooling
+        from_skip1, skip2, x = shared
+        skip3 = self.resBlock3(drop(x))  # channel dropout commutes with pooling
         skip4 = self.resBlock4(drop(_halved(skip3)))
         x = drop(self.resBlock5(drop(_halved(skip4))))
         x = self.upBlock1(x, skip4, drop)
         x = self.upBlock2(x, skip3, drop)
         x = self.upBlock3(x, skip2, drop)
-        x = self.upBlock4(x, skip1, lambda x: x)
+        x = self.upBlock4(x, from_skip1)
         return self.logits(x), None if self.sigma is None else softplus(self.sigma(x))

@@ -30,7 +30,8 @@ setup(
         "numba>=0.57,!=0.58.0",  # that one claims NumPy 1.21, and then refuses it
         "numpy>=1.21",
         "pillow",
-        "pointcloud2>=0.6",
+        "pointcloud2>=0.6; python_version >= '3.11'",
+        "pointcloud2==0.2.3; python_version < '3.11'",  # the last that imports with NumPy 1.21
         "pyyaml",
         "rich>=13",
         "rosbags>=0.10",

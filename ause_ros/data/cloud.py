@@ -117,12 +117,12 @@ def _dtype_from_fields() -> Any:
 
 
 def _layout(message: Any) -> np.dtype:
-
+    dtype_from_fields = _dtype_from_fields()
     # Drivers describe padding as repeated "_" fields, and no field of ours is an array.
     fields = [field for field in message.fields if field.name != "_" and field.count <= 1]
     fields = [field if field.count else _counted(field) for field in fields]
     try:
-        return np.dtype(_dtype_from_fields()(fields, message.point_step))
+        return np.dtype(dtype_from_fields(fields, message.point_step))
     except (AssertionError, KeyError, TypeError, ValueError) as error:
         described = ", ".join(f"{f.name} (type {f.datatype} at {f.offset})" for f in fields)
         raise InputError(

@@ -12,6 +12,7 @@ from ause_ros.data.errors import InputError
 
 PROFILES = Path(__file__).with_name("profiles")
 PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
+DISCOVERY = 4.0  # s for another node to turn up; Fast DDS repeats its greeting every 3
 PRIVATE_DOMAINS = range(50, 102)  # higher ones use ports that Linux hands out to others
 _FAR_PEERS = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
 

@@ -13,9 +13,9 @@ from std_msgs.msg import Header
 from ause_ros.data.cloud import nanoseconds
 from ause_ros.data.scan import Fault, Scan
 from ause_ros.ros.messages import Output, cloud_message
+from ause_ros.ros.network import DISCOVERY
 from ause_ros.ros.process import executor_of
 
-DISCOVERY = 4.0  # s for a monitor to turn up; Fast DDS repeats its greeting every 3
 RESEND = 5.0  # s before an unanswered scan is sent again; it doubles each time
 
 

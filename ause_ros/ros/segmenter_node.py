@@ -15,6 +15,7 @@ from ause_ros.data.memory import settle_heap
 from ause_ros.ros.health import Health
 from ause_ros.ros.inputs import CloudInput, every
 from ause_ros.ros.messages import bridge
+from ause_ros.ros.network import DISCOVERY
 from ause_ros.ros.parameters import NODE_OPTIONS, Parameters
 from ause_ros.ros.process import RosLog, run_node
 from ause_ros.ros.segmenter_outputs import SegmenterOutputs
@@ -91,7 +92,7 @@ class SegmenterNode(LifecycleNode):
         self._segmenter.warm_up()
         bridge()
         settle_heap()
-        self._warm, self._input.heard = True, time.monotonic()
+        self._warm, self._input.heard = True, time.monotonic() + DISCOVERY
         self.get_logger().info(f"ready for clouds on {self._input.topic}")
 
     def _receive(self, message: PointCloud2) -> None:

@@ -88,7 +88,7 @@ def test_batched_passes_give_the_definition(segmenter, street, changes):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(("passes", "samples", "scale"), [(4, 4, 3), (1, 0, 3), (3, 3, 300), (2, 2, 1e38)])
 def test_the_triton_kernel_gives_the_definition(passes, samples, scale):
-    pytest.importorskip("triton")
+    pytest.importorskip("triton", "3")
     from ause_ros.segmentation.gpu.reduction import fused_summary
 
     torch.manual_seed(0)
@@ -114,7 +114,7 @@ print(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ptx"])
 
 
 def test_the_triton_kernel_compiles_for_an_h100_with_a_pixel_in_one_thread():
-    pytest.importorskip("triton")
+    pytest.importorskip("triton", "3")
     ptx = subprocess.check_output(
         [sys.executable, "-c", COMPILE], env={**os.environ, "TRITON_INTERPRET": "0"}
     )

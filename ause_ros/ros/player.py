@@ -37,8 +37,8 @@ class Player(Node):
                 Header, "monitor/scored", lambda m: self._scored.append(nanoseconds(m.stamp)), 10
             )
             self.create_subscription(DiagnosticArray, "/diagnostics", self._on_health, 10)
-            self._wait(lambda: self._health["segmenter"].get("state") == "active" and self._health["monitor"])
-        elif not self._wait(lambda: self._points.subscribers, 1.0):
+            self._wait(self._nodes_are_ready)
+        if not self._wait(lambda: self._points.subscribers, DISCOVERY):
             self.get_logger().info("waiting for a subscriber to points")
             self._wait(lambda: self._points.subscribers)
         self._wait(lambda: self._labels.subscribers, DISCOVERY)
@@ -79,6 +79,11 @@ class Player(Node):
             text for node in self._health.values() for text in node.values() if text.startswith("skipped a")
         ]
         return scan if scored() else Fault(scan.name, "; ".join(reasons))
+
+    def _nodes_are_ready(self) -> bool:
+        """They must also have found each other, or the first scan's predictions would go nowhere."""
+        segmenter, monitor = self._health["segmenter"], self._health["monitor"]
+        return segmenter.get("state") == "active" and segmenter["subscribers"] != "0" and bool(monitor)
 
     def _refusals(self) -> int:
         keys = "failed", "malformed_labels", "malformed_predictions"

@@ -153,6 +153,7 @@ class SegmenterNode(LifecycleNode):
                 "state": state if worker else "unconfigured",
                 **{key: described.get(key, "") for key in ("model", "device", "precision")},
                 "mc_samples": self._passes,
+                "subscribers": self._outputs.uncertainty.subscribers,
                 "received": self._input.received,
                 **self._counts,
                 "dropped": self._dropped_before + (worker.dropped if worker else 0),

@@ -16,12 +16,12 @@ FAR = 80.0  # m; the coldest colour of the range image
 
 class SegmenterOutputs:
     def __init__(self, node: Node) -> None:
-        self._uncertainty = Output(node, PointCloud2, "~/uncertainty")
+        self.uncertainty = Output(node, PointCloud2, "~/uncertainty")
         self._semantic = Output(node, PointCloud2, "~/semantic")
         self._images = {name: Output(node, Image, f"~/image/{name}") for name in _PAINTERS}
 
     def publish(self, cloud: Cloud, result: Segmentation, classes: ClassSet) -> None:
-        self._uncertainty.offer(lambda: cloud_message(result.on(cloud)))
+        self.uncertainty.offer(lambda: cloud_message(result.on(cloud)))
         self._semantic.offer(lambda: cloud_message(_coloured(cloud, result, classes)))
         for name, output in self._images.items():
             if output.subscribers:

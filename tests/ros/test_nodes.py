@@ -51,6 +51,7 @@ def test_both_nodes_publish_what_the_python_api_gives(probe, street, segmenter, 
     }
     for topic, kind in topics.items():
         probe.listen(kind, topic)
+    probe.until(lambda: probe.count("segmenter", "subscribers") == 2)  # the monitor and the probe
     points, labels = probe.source("points"), probe.source("labels")
     meter, results, classes = AuseMeter(20), [], segmenter.classes
     for scan in street:

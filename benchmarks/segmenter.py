@@ -69,13 +69,13 @@ def starts(table: Table) -> None:
 
 def on_cpu(table: Table, scans: list[np.ndarray]) -> Segmenter:
     """Returns the default one."""
-    models = {"full SalsaNext": full_salsanext(), "default model": Model.load()}
+    models = {"default model": Model.load(), "full SalsaNext": full_salsanext()}
     # First, since a Segmenter changes the allocator's settings.
     plain = {
         name: table.row(f"{name}, textbook loop", timed(partial(textbook, model, "cpu"), scans, 1, warm_up=0))
         for name, model in models.items()
     }
-    for name, model in models.items():
+    for name, model in reversed(models.items()):
         against(table, name, default := Segmenter(model, SegmenterSettings(device="cpu")), scans, plain[name])
     for stage in "project", "sample", "unproject":
         table.row(f"  {stage}", np.array([default(points).seconds[stage] for points in scans]))

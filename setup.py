@@ -11,7 +11,7 @@ setup(
     packages=find_packages(include=["ause_ros*"]),
     package_data={
         "ause_ros": ["py.typed"],
-        "ause_ros.data": ["class_sets/*.yaml"],
+        "ause_ros.core": ["class_sets/*.yaml"],
         "ause_ros.report": ["templates/*"],
         "ause_ros.ros": ["profiles/*.xml"],
         "ause_ros.segmentation": ["starter.safetensors"],

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ause_ros.calibration.ause import AuseMeter
-    from ause_ros.calibration.roc import confidence_roc
-    from ause_ros.data.errors import InputError
+    from ause_ros.core.errors import InputError
+    from ause_ros.metrics.ause import AuseMeter
+    from ause_ros.metrics.roc import confidence_roc
     from ause_ros.segmentation.segmenter import Segmenter
 
 __version__ = "0.1.0"
@@ -14,10 +14,10 @@ __all__ = ["AuseMeter", "InputError", "Segmenter", "confidence_roc"]
 
 # Loaded on first use, so that scoring never pays for torch.
 _HOMES = {
-    "AuseMeter": "calibration.ause",
-    "InputError": "data.errors",
+    "AuseMeter": "metrics.ause",
+    "InputError": "core.errors",
     "Segmenter": "segmentation.segmenter",
-    "confidence_roc": "calibration.roc",
+    "confidence_roc": "metrics.roc",
 }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from ause_ros import Segmenter
-from ause_ros.data.scan import Scan
+from ause_ros.core.scan import Scan
 from benchmarks.gpu import on_gpu
 from benchmarks.segmenter import on_cpu
 from benchmarks.soak import running

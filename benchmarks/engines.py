@@ -11,9 +11,9 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from ause_ros.data.memory import keep_freed_memory
+from ause_ros.core.memory import keep_freed_memory
+from ause_ros.segmentation.backends.sampling import tuned_network
 from ause_ros.segmentation.model import Model
-from ause_ros.segmentation.sampling import tuned_network
 from benchmarks.timing import Table, first_scans, parser, points_of, timed
 
 

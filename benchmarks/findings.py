@@ -13,9 +13,10 @@ import numpy as np
 import torch
 
 from ause_ros import Segmenter
-from ause_ros.calibration.findings import find
-from ause_ros.calibration.points import Points, PointsReader
-from ause_ros.calibration.settings import EvaluationSettings
+from ause_ros.evaluation.predictions import PredictionReader
+from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.findings.in_scan import find
+from ause_ros.metrics.points import ScoredPoints
 from ause_ros.segmentation.path import Segmentation
 from ause_ros.segmentation.uncertainty import Masks, draw_noise
 from benchmarks.timing import first_scans, parser, points_of, truth_of
@@ -23,7 +24,7 @@ from benchmarks.timing import first_scans, parser, points_of, truth_of
 SIZES = {"300 or more": (300, 10**9), "30 to 299": (30, 299)}
 
 
-def candidates(points: Points, labels: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def candidates(points: ScoredPoints, labels: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Each class is drawn equally often, so that the road does not stand for all."""
     members = [np.flatnonzero(points.truth == c) for c in np.unique(points.truth) if c]
     while True:
@@ -65,7 +66,7 @@ def main() -> None:
     options.add_argument("--model")
     arguments, settings = options.parse_args(), EvaluationSettings()
     segmenter = Segmenter.load(arguments.model, device="cpu")
-    read, rng, peer = PointsReader(settings), np.random.default_rng(arguments.seed), find_spec("cleanlab")
+    read, rng, peer = PredictionReader(settings), np.random.default_rng(arguments.seed), find_spec("cleanlab")
     hits: dict[str, list[bool]] = {size: [] for size in SIZES}
     counts = {
         (size, who): np.zeros(3)

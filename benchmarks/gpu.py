@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from ause_ros import Segmenter
-from ause_ros.segmentation.gpu.path import DevicePath, disagreement
+from ause_ros.segmentation.backends.cuda.path import DevicePath, disagreement
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.settings import SegmenterSettings
 from benchmarks.segmenter import against, full_salsanext, textbook

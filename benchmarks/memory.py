@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from ause_ros.data.kitti import KittiSequence
-from ause_ros.data.memory import keep_freed_memory
-from ause_ros.data.scan import Scan
+from ause_ros.core.memory import keep_freed_memory
+from ause_ros.core.scan import Scan
 from ause_ros.ros.messages import cloud_message, header
 from ause_ros.ros.monitor_node import MonitorNode
 from ause_ros.ros.network import private_graph
 from ause_ros.ros.process import ros_context
+from ause_ros.sources.semantickitti import KittiSequence
 from benchmarks.timing import megabytes, parser
 
 SEQUENCE_08 = 4071

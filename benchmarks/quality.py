@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ause_ros import Segmenter
-from ause_ros.calibration.settings import MEASURES, EvaluationSettings
-from ause_ros.data.source_settings import Purpose, SourceSettings
-from ause_ros.replay.evaluate import evaluate
-from ause_ros.replay.playlist import playlist
+from ause_ros.evaluation.offline import evaluate
+from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.metrics.points import MEASURES
+from ause_ros.sources.playlist import playlist
+from ause_ros.sources.settings import Purpose, SourceSettings
 from benchmarks.timing import COMMON, parser
 
 

@@ -12,20 +12,21 @@ import numpy as np
 from rclpy.serialization import serialize_message
 
 from ause_ros import AuseMeter, Segmenter
-from ause_ros.calibration.live import LiveEvaluation, MonitorSettings
-from ause_ros.calibration.settings import MEASURES, EvaluationSettings
-from ause_ros.data.bags import write_bag
-from ause_ros.data.cloud import Cloud
-from ause_ros.data.kitti import save_predictions
-from ause_ros.data.memory import keep_freed_memory
-from ause_ros.data.scan import Scan
-from ause_ros.data.source_settings import Purpose, SourceSettings
-from ause_ros.replay.evaluate import evaluate
-from ause_ros.replay.playlist import playlist
+from ause_ros.core.cloud import Cloud
+from ause_ros.core.memory import keep_freed_memory
+from ause_ros.core.scan import Scan
+from ause_ros.evaluation.live import LiveEvaluation, MonitorSettings
+from ause_ros.evaluation.offline import evaluate
+from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.metrics.points import MEASURES
 from ause_ros.report.folder import write_report
 from ause_ros.ros.curves import curves_image
 from ause_ros.ros.markers import finding_markers
 from ause_ros.ros.messages import cloud_message, header
+from ause_ros.sources.bag_messages import write_bag
+from ause_ros.sources.playlist import playlist
+from ause_ros.sources.semantickitti import save_predictions
+from ause_ros.sources.settings import Purpose, SourceSettings
 from benchmarks.timing import Table, first_scans, parser, points_of, timed, truth_of
 
 WITH_PEAK = """
@@ -122,8 +123,8 @@ def offline(
     table: Table, sequence: Path, scans: list[Scan], predictions: list[Cloud], segmenter: Segmenter
 ) -> None:
     def rate(path: Path, model: Segmenter | None, times: int, **source: str) -> np.ndarray:
-        (stretch,) = playlist([path], SourceSettings().updated(source), Purpose(scoring=True))
-        run = [replace(stretch, stop=len(scans))] * times
+        (scan_range,) = playlist([path], SourceSettings().updated(source), Purpose(scoring=True))
+        run = [replace(scan_range, stop=len(scans))] * times
         return timed(lambda _: evaluate(run, EvaluationSettings(), model), [0], 1, warm_up=0) / (
             times * len(scans)
         )

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from ause_ros import Segmenter
-from ause_ros.calibration.evaluator import Evaluator
-from ause_ros.calibration.settings import MEASURES, EvaluationSettings
-from ause_ros.data.intensity import PointReader
-from ause_ros.data.scan import Scan
+from ause_ros.core.scan import Scan
+from ause_ros.evaluation.evaluator import Evaluator
+from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.metrics.points import MEASURES
+from ause_ros.segmentation.intensity import SensorReader
 from benchmarks.timing import first_scans, parser
 from tests.scenes import nuscenes_scans
 
@@ -18,7 +19,7 @@ NUSCENES = {"preset": "hdl32e", "height": 1.84, "min_range": 2.0}
 def measure(segmenter: Segmenter, scans: list[Scan], label_classes: str) -> list[float]:
     evaluator, read = (
         Evaluator(EvaluationSettings(label_classes=label_classes)),
-        PointReader(segmenter.settings.sensor),
+        SensorReader(segmenter.settings.sensor),
     )
     means = []
     for scan in scans:

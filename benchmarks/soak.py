@@ -18,8 +18,8 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import PointCloud2
 
-from ause_ros.data.cloud import nanoseconds
-from ause_ros.data.scan import Scan
+from ause_ros.core.cloud import nanoseconds
+from ause_ros.core.scan import Scan
 from ause_ros.ros.children import Child
 from ause_ros.ros.messages import LATCHED, cloud_message, header
 from ause_ros.ros.network import private_graph

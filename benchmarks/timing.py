@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ause_ros.data.kitti import KittiSequence
-from ause_ros.data.scan import Scan
+from ause_ros.core.scan import Scan
+from ause_ros.sources.semantickitti import KittiSequence
 
 COMMON = [
     "car",
@@ -74,8 +74,8 @@ class Table:
     def __init__(self) -> None:
         import torch
 
+        from ause_ros.segmentation.importers.salsanext import NORMALISATION
         from ause_ros.segmentation.networks.salsanext import SalsaNext
-        from ause_ros.training.checkpoints import NORMALISATION
 
         network = SalsaNext(20, NORMALISATION, sigma=False).eval()
         with torch.inference_mode():

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from ause_ros.data.kitti import KittiSequence
-from ause_ros.data.street import Street
+from ause_ros.sources.semantickitti import KittiSequence
+from ause_ros.sources.street import Street
 from tests.scenes import points_of, write_sequence
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

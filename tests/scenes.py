@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ause_ros.data.cloud import DATATYPES, XYZ, Cloud
+from ause_ros.core.cloud import DATATYPES, XYZ, Cloud
 from benchmarks.timing import points_of
 
 
@@ -72,7 +72,7 @@ def write_sequence(scans, folder):
 
 
 def nuscenes_scans(data):
-    from ause_ros.data.scan import Scan
+    from ause_ros.core.scan import Scan
 
     for number, file in enumerate(sorted((data / "nuscenes/points").glob("*.bin"))):
         points = np.fromfile(file, np.float32).reshape(-1, 5)

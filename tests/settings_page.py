@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from ause_ros.calibration.live import MonitorSettings
-from ause_ros.data.source_settings import SourceSettings
+from ause_ros.evaluation.live import MonitorSettings
 from ause_ros.ros.settings import SegmenterNodeSettings
+from ause_ros.sources.settings import SourceSettings
 from ause_ros.training.recipe import Recipe
 
 PAGE = Path(__file__).parents[1] / "docs/settings.md"

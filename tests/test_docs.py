@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 import yaml
 
 import ause_ros
-from ause_ros.calibration.live import MonitorSettings
 from ause_ros.cli.main import COMMANDS
+from ause_ros.evaluation.live import MonitorSettings
 from ause_ros.ros.settings import SegmenterNodeSettings
 from tests.settings_page import PAGE, page
 

@@ -6,9 +6,9 @@ import typer
 
 from ause_ros.cli.options import Given, with_settings
 from ause_ros.cli.terminal import SCANS_LOST, begin_work, progress_bar, say, warn
-from ause_ros.data.scan import Fault, Scan
-from ause_ros.data.source_settings import Purpose, SourceSettings
-from ause_ros.replay.playlist import playlist
+from ause_ros.core.scan import Fault, Scan
+from ause_ros.sources.playlist import playlist
+from ause_ros.sources.settings import Purpose, SourceSettings
 
 
 @with_settings(reading=SourceSettings())
@@ -19,7 +19,7 @@ def command(
     reading: Given,
 ) -> None:
     """Write a ROS 2 bag with /points and /labels."""
-    from ause_ros.data.bags import write_bag
+    from ause_ros.sources.bag_messages import write_bag
 
     begin_work()
     run = playlist([source], reading.over(SourceSettings()), Purpose())
@@ -27,7 +27,7 @@ def command(
 
     def scans() -> Iterator[Scan]:
         with progress_bar("scans", total) as advance:
-            for scan in (scan for stretch in run for scan in stretch):
+            for scan in (scan for scan_range in run for scan in scan_range):
                 if isinstance(scan, Fault):
                     faults.append(f"skipped {scan.name}: {scan.reason}")
                 else:
@@ -35,7 +35,7 @@ def command(
                 advance(1)
 
     write_bag(scans(), bag)
-    for warning in (losses := [*faults, *(w for stretch in run for w in stretch.source.warnings)]):
+    for warning in (losses := [*faults, *(w for scan_range in run for w in scan_range.source.warnings)]):
         warn(warning)
     say(f"wrote {total - len(faults)} of {total} scans to {bag}")
     raise typer.Exit(SCANS_LOST if losses else 0)

@@ -3,16 +3,17 @@ from pathlib import Path
 
 from rich.live import Live
 
-from ause_ros.calibration.settings import EvaluationSettings
-from ause_ros.calibration.summary import Summary
 from ause_ros.cli.options import Given, OptionalSource, Out, Params, with_settings
 from ause_ros.cli.play import Loop, Rate, open_run
 from ause_ros.cli.terminal import conclude, console, say
-from ause_ros.data.source_settings import SourceSettings
-from ause_ros.replay.playlist import purpose, require_labels
+from ause_ros.evaluation.predictions import purpose
+from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.metrics.summary import Summary
 from ause_ros.report.folder import check_folder
 from ause_ros.report.tables import class_table
 from ause_ros.segmentation.settings import SegmenterSettings
+from ause_ros.sources.playlist import require_labels
+from ause_ros.sources.settings import SourceSettings
 
 
 @with_settings(reading=SourceSettings(), segmenter=SegmenterSettings(), evaluation=EvaluationSettings())
@@ -57,7 +58,7 @@ def command(
                     console.print(class_table(summary))
 
         result = Demo(play, model, scoring, say, show).run()
-    result.sources = [stretch.source.name for stretch in run]
-    result.warnings += [warning for stretch in run for warning in stretch.source.warnings]
+    result.sources = [scan_range.source.name for scan_range in run]
+    result.warnings += [warning for scan_range in run for warning in scan_range.source.warnings]
     result.partial &= result.scans + result.counts["unlabelled"] + result.counts["skipped"] < total
     conclude(result, out, [], [])

@@ -2,17 +2,18 @@ from typing import Annotated
 
 import typer
 
-from ause_ros.calibration.settings import EvaluationSettings
 from ause_ros.cli.options import Gates, Given, Out, Params, Sources, Waived, with_settings
 from ause_ros.cli.terminal import begin_work, conclude, progress_bar
-from ause_ros.data.errors import InputError
-from ause_ros.data.source_settings import SourceSettings
-from ause_ros.replay.cluster import evaluate_on
-from ause_ros.replay.evaluate import evaluate
-from ause_ros.replay.playlist import playlist, purpose, require_labels
+from ause_ros.core.errors import InputError
+from ause_ros.evaluation.cluster import evaluate_on
+from ause_ros.evaluation.offline import evaluate
+from ause_ros.evaluation.predictions import purpose
+from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.report.folder import check_folder
 from ause_ros.report.gates import Gate
 from ause_ros.segmentation.settings import SegmenterSettings
+from ause_ros.sources.playlist import playlist, require_labels
+from ause_ros.sources.settings import SourceSettings
 
 
 @with_settings(source=SourceSettings(), segmenter=SegmenterSettings(), evaluation=EvaluationSettings())
@@ -42,7 +43,7 @@ def command(
     run = playlist(sources, source.over(SourceSettings()), purpose(scoring, scoring=True))
     require_labels(run)
     recorded = run[0].source.recorded
-    if any(stretch.source.recorded != recorded for stretch in run):
+    if any(scan_range.source.recorded != recorded for scan_range in run):
         raise InputError("some sources hold predictions and others raw points: evaluate them apart")
     if recorded and segmenter:
         raise InputError(

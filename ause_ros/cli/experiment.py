@@ -3,10 +3,10 @@ from dataclasses import replace
 from ause_ros.cli.options import Given, Out, Sources, with_settings
 from ause_ros.cli.terminal import begin_work, console
 from ause_ros.cli.train import HeldOut, RecipeName, train
-from ause_ros.data.errors import InputError
-from ause_ros.data.source_settings import SourceSettings
+from ause_ros.core.errors import InputError
 from ause_ros.report.folder import write_report
 from ause_ros.report.tables import paper_table
+from ause_ros.sources.settings import SourceSettings
 from ause_ros.training.recipe import Recipe
 
 

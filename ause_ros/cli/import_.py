@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ause_ros.data.errors import InputError
+from ause_ros.core.errors import InputError
 
 
 def command(
@@ -14,9 +14,9 @@ def command(
     ] = "semantickitti",
 ) -> None:
     """Make a model file of a SalsaNext checkpoint. No code in the checkpoint is run."""
-    from ause_ros.data.classes import ClassSet
-    from ause_ros.data.model_file import SUFFIX
-    from ause_ros.training.checkpoints import import_salsanext
+    from ause_ros.core.classes import ClassSet
+    from ause_ros.core.model_file import SUFFIX
+    from ause_ros.segmentation.importers.salsanext import import_salsanext
 
     if out.exists() or out.suffix != SUFFIX:
         raise InputError(f"--out is {out}, but must be a new file whose name ends in {SUFFIX}")

@@ -6,7 +6,7 @@ from importlib import import_module
 import typer
 
 from ause_ros import __version__
-from ause_ros.data.errors import InputError
+from ause_ros.core.errors import InputError
 
 COMMANDS = {
     "demo": "Play scans through both nodes over DDS, and report.",

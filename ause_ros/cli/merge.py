@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from ause_ros.calibration.result import Result
 from ause_ros.cli.options import Gates, Out, Waived
 from ause_ros.cli.terminal import conclude
-from ause_ros.data.errors import InputError
+from ause_ros.core.errors import InputError
+from ause_ros.evaluation.result import Result
 from ause_ros.report.folder import check_folder
 from ause_ros.report.gates import Gate
 

@@ -9,11 +9,11 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from ause_ros.calibration.live import MonitorSettings
-from ause_ros.calibration.settings import EvaluationSettings
-from ause_ros.data.errors import InputError
-from ause_ros.data.files import read_yaml
-from ause_ros.data.settings import S, Settings, flattened
+from ause_ros.core.errors import InputError
+from ause_ros.core.files import read_yaml
+from ause_ros.core.settings import S, Settings, flattened
+from ause_ros.evaluation.live import MonitorSettings
+from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.ros.settings import SegmenterNodeSettings
 from ause_ros.segmentation.settings import SegmenterSettings
 

@@ -8,24 +8,24 @@ import typer
 
 from ause_ros.cli.options import Given, OptionalSource, with_settings
 from ause_ros.cli.terminal import say, warn
-from ause_ros.data.errors import InputError
-from ause_ros.data.scan import Fault
-from ause_ros.data.source_settings import Purpose, SourceSettings
-from ause_ros.data.stamps import stamp_name
-from ause_ros.data.street import Street
-from ause_ros.replay.playlist import Stretch, playlist, stretches
+from ause_ros.core.errors import InputError
+from ause_ros.core.scan import Fault
+from ause_ros.core.stamps import stamp_name
+from ause_ros.sources.playlist import ScanRange, playlist, scan_ranges
+from ause_ros.sources.settings import Purpose, SourceSettings
+from ause_ros.sources.street import Street
 
 Rate = Annotated[float, typer.Option(min=0.01, help="Scans a second, at most.")]
 Loop = Annotated[bool, typer.Option("--loop", help="Start again at the end, until Ctrl-C.")]
 
 
-def open_run(source: Path | None, reading: Given, wanted: Purpose) -> list[Stretch]:
+def open_run(source: Path | None, reading: Given, wanted: Purpose) -> list[ScanRange]:
     if source is None and reading:
         raise InputError(f"{', '.join(reading)} needs a SOURCE")
     return (
         playlist([source], reading.over(SourceSettings()), wanted)
         if source
-        else stretches([Street(planted=True)])
+        else scan_ranges([Street(planted=True)])
     )
 
 

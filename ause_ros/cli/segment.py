@@ -4,14 +4,14 @@ import typer
 
 from ause_ros.cli.options import Given, Out, Params, Sources, with_settings
 from ause_ros.cli.terminal import SCANS_LOST, begin_work, progress_bar, say, warn
-from ause_ros.data.errors import InputError
-from ause_ros.data.kitti import save_predictions
-from ause_ros.data.scan import Fault
-from ause_ros.data.source_settings import Purpose, SourceSettings
-from ause_ros.replay.evaluate import jobs
-from ause_ros.replay.playlist import Stretch, playlist
+from ause_ros.core.errors import InputError
+from ause_ros.core.scan import Fault
 from ause_ros.report.folder import check_folder
+from ause_ros.segmentation.inputs import jobs
 from ause_ros.segmentation.settings import SegmenterSettings
+from ause_ros.sources.playlist import ScanRange, playlist
+from ause_ros.sources.semantickitti import save_predictions
+from ause_ros.sources.settings import Purpose, SourceSettings
 
 
 @with_settings(source=SourceSettings(), segmenter=SegmenterSettings())
@@ -29,12 +29,14 @@ def command(sources: Sources, *, out: Out, params: Params = None, source: Given,
     segment, written = Segmenter.configured(settings), 0
     doubts: dict[str, str] = {}
     with progress_bar("scans", total := sum(map(len, run))) as advance:
-        for stretch, folder in zip(run, folders, strict=True):
+        for scan_range, folder in zip(run, folders, strict=True):
             names = set()
-            for scan, points, doubt in jobs(Stretch(stretch.source, 0, len(stretch)), settings.sensor):
+            for scan, points, doubt in jobs(
+                ScanRange(scan_range.source, 0, len(scan_range)), settings.sensor
+            ):
                 if isinstance(scan, Fault) or scan.name in names:
                     reason = scan.reason if isinstance(scan, Fault) else "its stamp came before"
-                    warn(f"skipped {stretch.prefix}{scan.name}: {reason}")
+                    warn(f"skipped {scan_range.prefix}{scan.name}: {reason}")
                 elif points is not None:
                     result = segment(points)
                     save_predictions(result.on(scan.points), folder, scan.name)
@@ -42,7 +44,7 @@ def command(sources: Sources, *, out: Out, params: Params = None, source: Given,
                     names.add(scan.name)
                 advance(1)
             written += len(names)
-    losses = [warning for stretch in run for warning in stretch.source.warnings]
+    losses = [warning for scan_range in run for warning in scan_range.source.warnings]
     for warning in [*losses, *doubts.values()]:
         warn(warning)
     say(f"wrote {written} of {total} scans to {out / 'sequences'}")

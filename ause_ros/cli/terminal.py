@@ -10,9 +10,9 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from ause_ros.calibration.result import Result
-from ause_ros.data.errors import InputError
-from ause_ros.data.memory import keep_freed_memory
+from ause_ros.core.errors import InputError
+from ause_ros.core.memory import keep_freed_memory
+from ause_ros.evaluation.result import Result
 from ause_ros.report.document import Report
 from ause_ros.report.folder import write_report
 from ause_ros.report.gates import Gate

@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from ause_ros.calibration.result import Result
 from ause_ros.cli.options import Given, Out, Sources, with_settings
 from ause_ros.cli.terminal import begin_work, console, progress_bar, say
-from ause_ros.data.source_settings import SourceSettings
+from ause_ros.evaluation.result import Result
 from ause_ros.report.folder import check_folder, write_report
 from ause_ros.report.tables import class_table
+from ause_ros.sources.settings import SourceSettings
 from ause_ros.training.recipe import Recipe
 
 HeldOut = Annotated[list[Path] | None, typer.Option(help="A source to validate on. Repeatable.")]

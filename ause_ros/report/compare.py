@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from rich.table import Table
 from rich.text import Text
 
-from ause_ros.calibration.ause import OK
-from ause_ros.calibration.summary import Summary, means
+from ause_ros.metrics.ause import OK
+from ause_ros.metrics.summary import Summary, means
 from ause_ros.report.document import Report
 from ause_ros.report.tables import figure, table
 

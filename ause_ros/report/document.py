@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ause_ros import __version__
-from ause_ros.calibration.findings import Finding
-from ause_ros.calibration.result import Result
-from ause_ros.calibration.summary import KEPT, Summary
-from ause_ros.data.errors import InputError
+from ause_ros.core.errors import InputError
+from ause_ros.evaluation.result import Result
+from ause_ros.findings.in_scan import Finding
+from ause_ros.metrics.summary import KEPT, Summary
 
 FORMAT = 1
 FILE = "report.json"

@@ -6,11 +6,11 @@ import json
 import os
 from pathlib import Path
 
-from ause_ros.calibration import result as saved
-from ause_ros.calibration.result import Result
-from ause_ros.calibration.summary import Summary
-from ause_ros.data.errors import InputError
-from ause_ros.data.files import replacing
+from ause_ros.core.errors import InputError
+from ause_ros.core.files import replacing
+from ause_ros.evaluation import result as saved
+from ause_ros.evaluation.result import Result
+from ause_ros.metrics.summary import Summary
 from ause_ros.report.document import FILE, FORMAT, Report, document, finding_entry
 from ause_ros.report.page import page
 

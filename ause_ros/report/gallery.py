@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import binary_dilation, distance_transform_edt
 
-from ause_ros.calibration.findings import ASPECT, Finding
-from ause_ros.data.classes import ClassSet
-from ause_ros.data.colours import heat
+from ause_ros.core.classes import ClassSet
+from ause_ros.findings.in_scan import ASPECT, Finding
+from ause_ros.report.colours import heat
 
 HEIGHT, WIDTH = 120, int(120 * ASPECT)
 BACKGROUND, OUTLINE = (24, 24, 30), (255, 255, 255)

@@ -4,9 +4,9 @@ import operator
 import re
 from dataclasses import dataclass
 
-from ause_ros.calibration.ause import NEVER_CORRECT, OK
-from ause_ros.calibration.summary import Summary, means
-from ause_ros.data.errors import InputError
+from ause_ros.core.errors import InputError
+from ause_ros.metrics.ause import NEVER_CORRECT, OK
+from ause_ros.metrics.summary import Summary, means
 from ause_ros.report.compare import Comparison, value
 from ause_ros.report.document import Report
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import jinja2
 
-from ause_ros.calibration.result import Result
-from ause_ros.calibration.summary import worst_first
-from ause_ros.data.colours import FAIR_SKILL, MEASURE_COLOURS, verdict
+from ause_ros.evaluation.result import Result
+from ause_ros.metrics.summary import worst_first
+from ause_ros.report.colours import FAIR_SKILL, MEASURE_COLOURS, verdict
 from ause_ros.report.document import Report
 from ause_ros.report.gallery import crops
 from ause_ros.report.tables import figure

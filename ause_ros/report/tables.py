@@ -7,8 +7,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from ause_ros.calibration.summary import Summary, worst_first
-from ause_ros.data.colours import verdict
+from ause_ros.metrics.summary import Summary, worst_first
+from ause_ros.report.colours import verdict
 
 
 def figure(value: float | None, digits: int = 3) -> str:

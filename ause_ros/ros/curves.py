@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ause_ros.calibration.ause import OK
-from ause_ros.calibration.summary import KEPT, Summary, worst_first
-from ause_ros.data.colours import MEASURE_COLOURS, MUTED, Colour, verdict
+from ause_ros.metrics.ause import OK
+from ause_ros.metrics.summary import KEPT, Summary, worst_first
+from ause_ros.report.colours import MEASURE_COLOURS, MUTED, Colour, verdict
 
 WIDTH, HEIGHT, MARGIN, LEGEND = 170, 112, 22, 44  # pixels: a panel, and the strip above them
 COLUMNS, PANELS = 3, 18

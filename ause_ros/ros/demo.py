@@ -11,10 +11,10 @@ from pathlib import Path
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
-from ause_ros.calibration.result import FILE, Result
-from ause_ros.calibration.settings import EvaluationSettings
-from ause_ros.calibration.summary import Summary
-from ause_ros.data.errors import InputError
+from ause_ros.core.errors import InputError
+from ause_ros.evaluation.result import FILE, Result
+from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.metrics.summary import Summary
 from ause_ros.ros.children import Child
 from ause_ros.ros.messages import LATCHED
 from ause_ros.ros.network import private_graph

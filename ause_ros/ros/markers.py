@@ -10,9 +10,9 @@ from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from ause_ros.calibration.findings import Finding
-from ause_ros.calibration.summary import Summary, worst_first
-from ause_ros.data.colours import GOOD, MUTED, POOR, Colour, verdict
+from ause_ros.findings.in_scan import Finding
+from ause_ros.metrics.summary import Summary, worst_first
+from ause_ros.report.colours import GOOD, MUTED, POOR, Colour, verdict
 
 Row = tuple[str, Colour, float, float | None, str, str]  # name, colour, bar, tick, two figures
 WHITE, BLACK, FOUND = (255, 255, 255), (34, 34, 44), (0, 255, 255)

@@ -12,11 +12,11 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from ause_ros.calibration.live import LiveEvaluation, MonitorSettings
-from ause_ros.calibration.summary import worsened
-from ause_ros.data.cloud import Cloud, nanoseconds
-from ause_ros.data.errors import InputError
-from ause_ros.data.memory import settle_heap
+from ause_ros.core.cloud import Cloud, nanoseconds
+from ause_ros.core.errors import InputError
+from ause_ros.core.memory import settle_heap
+from ause_ros.evaluation.live import LiveEvaluation, MonitorSettings
+from ause_ros.metrics.summary import worsened
 from ause_ros.report.folder import check_folder, write_report
 from ause_ros.ros.curves import curves_image
 from ause_ros.ros.health import Health

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from importlib.metadata import distributions
 from pathlib import Path
 
-from ause_ros.data.errors import InputError
+from ause_ros.core.errors import InputError
 
 PROFILES = Path(__file__).with_name("profiles")
 PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")

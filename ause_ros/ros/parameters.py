@@ -9,8 +9,8 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from ause_ros.data.errors import InputError
-from ause_ros.data.settings import S
+from ause_ros.core.errors import InputError
+from ause_ros.core.settings import S
 
 # Undeclared parameters would be dropped in silence. With this they can be seen, and refused.
 NODE_OPTIONS: dict[str, Any] = {"automatically_declare_parameters_from_overrides": True}

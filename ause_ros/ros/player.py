@@ -10,8 +10,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from ause_ros.data.cloud import nanoseconds
-from ause_ros.data.scan import Fault, Scan
+from ause_ros.core.cloud import nanoseconds
+from ause_ros.core.scan import Fault, Scan
 from ause_ros.ros.messages import Output, cloud_message
 from ause_ros.ros.network import DISCOVERY
 from ause_ros.ros.process import executor_of

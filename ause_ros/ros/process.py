@@ -14,8 +14,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from ause_ros.data.errors import InputError
-from ause_ros.data.memory import keep_freed_memory
+from ause_ros.core.errors import InputError
+from ause_ros.core.memory import keep_freed_memory
 from ause_ros.ros.network import profile_environment
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
 
-from ause_ros.calibration.ause import NEVER_CORRECT, OK
-from ause_ros.calibration.summary import Summary
+from ause_ros.metrics.ause import NEVER_CORRECT, OK
+from ause_ros.metrics.summary import Summary
 from ause_ros.ros.messages import status
 
 _BY_MEASURE = ("ause", "bound", "skill")

@@ -8,10 +8,9 @@ from typing import Any
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from sensor_msgs.msg import PointCloud2
 
-from ause_ros.data.cloud import Cloud
-from ause_ros.data.errors import InputError
-from ause_ros.data.intensity import PointReader
-from ause_ros.data.memory import settle_heap
+from ause_ros.core.cloud import Cloud
+from ause_ros.core.errors import InputError
+from ause_ros.core.memory import settle_heap
 from ause_ros.ros.health import Health
 from ause_ros.ros.inputs import CloudInput, every
 from ause_ros.ros.messages import bridge
@@ -21,6 +20,7 @@ from ause_ros.ros.process import RosLog, run_node
 from ause_ros.ros.segmenter_outputs import SegmenterOutputs
 from ause_ros.ros.settings import SegmenterNodeSettings
 from ause_ros.ros.worker import Worker, passes_within
+from ause_ros.segmentation.intensity import SensorReader
 from ause_ros.segmentation.segmenter import Segmenter
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -35,7 +35,7 @@ class SegmenterNode(LifecycleNode):
         self._tunables = Parameters(self, SegmenterNodeSettings(), ("latency_budget",), lambda _: None)
         settings = self._tunables.settings
         self._health, self._outputs = Health(self), SegmenterOutputs(self)
-        self._read, self._passes = PointReader(settings.sensor), settings.mc_samples
+        self._read, self._passes = SensorReader(settings.sensor), settings.mc_samples
         self._segmenter: Segmenter | None = None
         self._active = self._warm = False
         self._counts = {"processed": 0, "failed": 0, "ignored": 0}

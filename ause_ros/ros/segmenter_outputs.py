@@ -4,12 +4,12 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Image, PointCloud2
 
-from ause_ros.data.classes import ClassSet
-from ause_ros.data.cloud import Cloud
-from ause_ros.data.colours import heat
-from ause_ros.data.projection import NOWHERE
+from ause_ros.core.classes import ClassSet
+from ause_ros.core.cloud import Cloud
+from ause_ros.report.colours import heat
 from ause_ros.ros.messages import Output, cloud_message, header, image_message
 from ause_ros.segmentation.path import Segmentation
+from ause_ros.segmentation.projection import NOWHERE
 
 FAR = 80.0  # m; the coldest colour of the range image
 

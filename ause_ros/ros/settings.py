@@ -1,8 +1,8 @@
-"""The segmenter node's settings. The monitor's are `calibration.live.MonitorSettings`."""
+"""The segmenter node's settings. The monitor's are `evaluation.live.MonitorSettings`."""
 
 from dataclasses import dataclass
 
-from ause_ros.data.settings import setting
+from ause_ros.core.settings import setting
 from ause_ros.segmentation.settings import SegmenterSettings
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ause_ros.data.projection import NOWHERE, Projection, RangeView
-from ause_ros.data.sensors import InputStatistics
+from ause_ros.segmentation.projection import NOWHERE, Projection, RangeView
+from ause_ros.segmentation.sensor import InputStatistics
 
 MIN_COVERAGE = 0.85
 MIN_OCCUPANCY = 0.05

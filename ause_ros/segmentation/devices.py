@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from llvmlite.binding import get_host_cpu_features
 
-from ause_ros.data.errors import InputError
+from ause_ros.core.errors import InputError
 
 GPU_NODES = (Path("/dev/nvidia0"), Path("/dev/nvhost-gpu"), Path("/dev/nvgpu"))  # PCs, Jetsons
 

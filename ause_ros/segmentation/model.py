@@ -9,15 +9,15 @@ from typing import Any
 
 from safetensors.torch import load, save
 
-from ause_ros.data.classes import ClassSet
-from ause_ros.data.errors import InputError
-from ause_ros.data.files import replacing
-from ause_ros.data.model_file import FORMAT, KEY, read_description
-from ause_ros.data.projection import Projection
-from ause_ros.data.sensors import InputStatistics
+from ause_ros.core.classes import ClassSet
+from ause_ros.core.errors import InputError
+from ause_ros.core.files import replacing
+from ause_ros.core.model_file import FORMAT, KEY, read_description
 from ause_ros.segmentation.networks.base import Network, Normalisation
 from ause_ros.segmentation.networks.rangeunet import RangeUNet
 from ause_ros.segmentation.networks.salsanext import SalsaNext
+from ause_ros.segmentation.projection import Projection
+from ause_ros.segmentation.sensor import InputStatistics
 
 STARTER = Path(__file__).with_name("starter.safetensors")
 ARCHITECTURES: dict[str, type[Network]] = {"rangeunet": RangeUNet, "salsanext": SalsaNext}

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ause_ros.data.cloud import Cloud
-from ause_ros.data.errors import InputError
-from ause_ros.data.jit import compiled
-from ause_ros.data.projection import NOWHERE, Projection, RangeView
+from ause_ros.core.cloud import Cloud
+from ause_ros.core.errors import InputError
+from ause_ros.core.jit import compiled
+from ause_ros.segmentation.backends.sampling import PlainSampler, SamplingConfig
+from ause_ros.segmentation.backends.threads import in_parallel
 from ause_ros.segmentation.model import Model
-from ause_ros.segmentation.sampling import Draw, PlainSampler
-from ause_ros.segmentation.threads import in_parallel
+from ause_ros.segmentation.projection import NOWHERE, Projection, RangeView
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class HostPath:
         self.name, self._setup = sampler.name, setup
         self.sample = sampler(setup.model.network, setup.device, setup.precision)
 
-    def __call__(self, points: np.ndarray, draw: Draw) -> Segmentation:
+    def __call__(self, points: np.ndarray, draw: SamplingConfig) -> Segmentation:
         setup, start = self._setup, time.perf_counter()
         view = setup.projection(points)
         check_intensity(view)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ause_ros.data.cloud import check_size
-from ause_ros.data.errors import InputError
+from ause_ros.core.cloud import check_size
+from ause_ros.core.errors import InputError
+from ause_ros.segmentation.backends.cuda.path import DevicePath, checked_path
+from ause_ros.segmentation.backends.sampling import CpuSampler, PlainSampler, SamplingConfig
 from ause_ros.segmentation.checks import input_warnings
 from ause_ros.segmentation.devices import choose_device, choose_precision, threads_shared_by
-from ause_ros.segmentation.gpu.path import DevicePath, checked_path
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.path import HostPath, Segmentation, Setup
-from ause_ros.segmentation.sampling import CpuSampler, Draw, PlainSampler
 from ause_ros.segmentation.settings import SegmenterSettings
 
 log = logging.getLogger(__name__)
@@ -82,11 +82,11 @@ class Segmenter:
         directions = np.random.default_rng(0).normal(0, 10, (2000, 3))
         self(np.column_stack([directions, np.zeros(len(directions))]))
 
-    def draw(self, mc_samples: int | None = None) -> Draw:
+    def draw(self, mc_samples: int | None = None) -> SamplingConfig:
         settings, rate = self.settings, self.model.dropout
         if mc_samples is not None:
             settings = settings.updated({"mc_samples": mc_samples})
-        return Draw(settings.seed, settings.mc_samples if rate else 1, settings.logit_samples, rate)
+        return SamplingConfig(settings.seed, settings.mc_samples if rate else 1, settings.logit_samples, rate)
 
 
 def _checked(points: ArrayLike) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ause_ros.data.sensors import Sensor
-from ause_ros.data.settings import Settings, setting
+from ause_ros.core.settings import Settings, setting
+from ause_ros.segmentation.sensor import Sensor
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 

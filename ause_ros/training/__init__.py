@@ -1,1 +1,1 @@
-"""Making model files: by training, or from a published checkpoint."""
+"""Training and fine-tuning of model files."""

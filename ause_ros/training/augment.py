@@ -5,8 +5,8 @@ A patch is (4, H, columns) float32: distance from the axis (0 where empty), z, i
 
 import numpy as np
 
-from ause_ros.data.classes import ClassSet
-from ause_ros.data.projection import Projection
+from ause_ros.core.classes import ClassSet
+from ause_ros.segmentation.projection import Projection
 from ause_ros.training.recipe import Augmentation
 from ause_ros.training.store import STEP, ScanStore
 

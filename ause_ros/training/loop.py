@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from ause_ros.data.errors import InputError
-from ause_ros.data.files import replacing
+from ause_ros.core.errors import InputError
+from ause_ros.core.files import replacing
 from ause_ros.segmentation.devices import choose_precision
 from ause_ros.segmentation.networks.base import Network
 from ause_ros.training.augment import Crops

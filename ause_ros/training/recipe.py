@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ause_ros.data.errors import InputError
-from ause_ros.data.files import bundled_or_file, read_yaml
-from ause_ros.data.projection import Projection
-from ause_ros.data.sensors import Sensor
-from ause_ros.data.settings import Settings, setting
+from ause_ros.core.errors import InputError
+from ause_ros.core.files import bundled_or_file, read_yaml
+from ause_ros.core.settings import Settings, setting
+from ause_ros.segmentation.projection import Projection
+from ause_ros.segmentation.sensor import Sensor
 from ause_ros.segmentation.settings import PRECISIONS
 
 BUNDLED = Path(__file__).with_name("recipes")

@@ -14,28 +14,29 @@ import numpy as np
 import torch
 
 from ause_ros import __version__
-from ause_ros.calibration.matching import truth_by_point
-from ause_ros.calibration.result import Result
-from ause_ros.calibration.settings import EvaluationSettings, Pairing
-from ause_ros.data.classes import ClassSet
-from ause_ros.data.errors import InputError
-from ause_ros.data.projection import Projection, RangeView
-from ause_ros.data.scan import Fault, Scan, Source
-from ause_ros.data.source_settings import Purpose, SourceSettings
-from ause_ros.data.sources import open_sources, sequence_folders
-from ause_ros.data.street import Street
-from ause_ros.replay.evaluate import evaluate, jobs
-from ause_ros.replay.playlist import Stretch, require_labels, stretches
+from ause_ros.core.classes import ClassSet
+from ause_ros.core.errors import InputError
+from ause_ros.core.scan import Fault, Scan, Source
+from ause_ros.evaluation.matching import truth_by_point
+from ause_ros.evaluation.offline import evaluate
+from ause_ros.evaluation.result import Result
+from ause_ros.evaluation.settings import EvaluationSettings, Pairing
+from ause_ros.segmentation.inputs import jobs
 from ause_ros.segmentation.model import Model
+from ause_ros.segmentation.projection import Projection, RangeView
 from ause_ros.segmentation.segmenter import Segmenter
 from ause_ros.segmentation.settings import SegmenterSettings
+from ause_ros.sources.playlist import ScanRange, require_labels, scan_ranges
+from ause_ros.sources.registry import open_sources, sequence_folders
+from ause_ros.sources.settings import Purpose, SourceSettings
+from ause_ros.sources.street import Street
 from ause_ros.training.augment import Crops
 from ause_ros.training.loop import Batches, Trainer
 from ause_ros.training.losses import class_weights
+from ause_ros.training.process_group import ProcessGroup, team
 from ause_ros.training.recipe import Recipe
 from ause_ros.training.start import initial_model, load_base
 from ause_ros.training.store import ScanStore
-from ause_ros.training.team import Team, team
 
 MODEL, CHECKPOINT, LOG = "model.safetensors", "checkpoint.pt", "log.jsonl"
 log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ log = logging.getLogger(__name__)
 
 def split(
     paths: list[Path], held_out: list[Path], settings: SourceSettings, recipe: Recipe
-) -> tuple[list[Stretch], list[Stretch]]:
+) -> tuple[list[ScanRange], list[ScanRange]]:
     """Training and validation scans. A SemanticKITTI root is split by the recipe's sequences."""
 
     def opened(path: Path, sequences: tuple[int, ...]) -> list[Source]:
@@ -60,16 +61,16 @@ def split(
         source for path in held_out or roots for source in opened(path, recipe.validation_sequences)
     ]
     for sources in filter(None, (training, validation)):
-        require_labels(stretches(sources))
+        require_labels(scan_ranges(sources))
     # Seed 0 is the demo's street, which no model may have seen.
     training += [Street(scans=1, seed=seed + 1) for seed in range(recipe.simulated)]
-    return stretches(training), stretches(validation)
+    return scan_ranges(training), scan_ranges(validation)
 
 
 @dataclass
 class Run:
-    training: list[Stretch]
-    validation: list[Stretch]
+    training: list[ScanRange]
+    validation: list[ScanRange]
     recipe: Recipe
     out: Path
     progress: Callable[[int, float], None] = lambda step, loss: None
@@ -105,7 +106,9 @@ class Run:
             finally:
                 file.unlink(missing_ok=True)
 
-    def _optimise(self, model: Model, batches: Batches, points: np.ndarray, us: Team) -> Result | None:
+    def _optimise(
+        self, model: Model, batches: Batches, points: np.ndarray, us: ProcessGroup
+    ) -> Result | None:
         recipe, checkpoint = self.recipe, self.out / CHECKPOINT
         weights = class_weights(points) if recipe.loss == "wxe" else np.ones(len(points))
         trainer = Trainer(copy.deepcopy(model.network), recipe, weights, us.device)
@@ -158,11 +161,11 @@ class Run:
             print(json.dumps(figures), file=file)
 
     def _views(
-        self, classes: ClassSet, projection: Projection, us: Team
+        self, classes: ClassSet, projection: Projection, us: ProcessGroup
     ) -> Iterator[tuple[RangeView, np.ndarray]]:
         """This process's share of the labelled scans."""
         sensor, ids = self.recipe.sensor, classes.for_labels(self.recipe.label_classes)
-        everything = (job for stretch in self.training for job in jobs(stretch, sensor))
+        everything = (job for scan_range in self.training for job in jobs(scan_range, sensor))
         usable = (job for job in everything if isinstance(job[0], Fault) or job[0].labels is not None)
         for scan, points, _ in islice(usable, us.rank, None, us.size):
             if isinstance(scan, Fault):

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from ause_ros.data.classes import ClassSet
-from ause_ros.data.projection import Projection
+from ause_ros.core.classes import ClassSet
 from ause_ros.segmentation.model import Model
+from ause_ros.segmentation.projection import Projection
 from ause_ros.training.recipe import Recipe
-from ause_ros.training.store import Census
+from ause_ros.training.store import DatasetStatistics
 
 
 def load_base(recipe: Recipe) -> Model | None:
@@ -17,7 +17,7 @@ def load_base(recipe: Recipe) -> Model | None:
 
 
 def initial_model(
-    recipe: Recipe, base: Model | None, classes: ClassSet, projection: Projection, census: Census
+    recipe: Recipe, base: Model | None, classes: ClassSet, projection: Projection, census: DatasetStatistics
 ) -> Model:
     statistics = census.input_statistics()
     if base is None:

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ause_ros.data.projection import RangeView
-from ause_ros.data.sensors import InputStatistics
 from ause_ros.segmentation.networks.base import Normalisation
+from ause_ros.segmentation.projection import RangeView
+from ause_ros.segmentation.sensor import InputStatistics
 
 PIXEL = np.dtype([("flat", "u2"), ("z", "i2"), ("intensity", "u1"), ("index", "u1")])
 STEP = 0.0025  # m
 
 
 @dataclass
-class Census:
+class DatasetStatistics:
     """Sums over scans, so that processes can pool theirs."""
 
     points: np.ndarray  # by class index
@@ -23,8 +23,8 @@ class Census:
     statistics: np.ndarray  # the sum of each scan's InputStatistics
     scans: int = 0
 
-    def __add__(self, other: "Census") -> "Census":
-        return Census(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+    def __add__(self, other: "DatasetStatistics") -> "DatasetStatistics":
+        return DatasetStatistics(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def normalisation(self) -> Normalisation:
         _, mean, square = self.moments / self.moments[0]
@@ -40,7 +40,7 @@ class ScanStore:
 
     def __init__(self, file: Path, classes: int, views: Iterable[tuple[RangeView, np.ndarray]]) -> None:
         self.file, self.shape = file, (0, 0)
-        self.census = Census(np.zeros(classes + 1), np.zeros((3, 5)), np.zeros(2))
+        self.census = DatasetStatistics(np.zeros(classes + 1), np.zeros((3, 5)), np.zeros(2))
         present = []
         with file.open("wb") as out:
             for view, truth in views:
@@ -68,9 +68,9 @@ def _packed(image: np.ndarray, index: np.ndarray) -> np.ndarray:
     return pixels
 
 
-def _census(image: np.ndarray, truth: np.ndarray, classes: int) -> Census:
+def _census(image: np.ndarray, truth: np.ndarray, classes: int) -> DatasetStatistics:
     values = image[:, image[0] > 0].astype(float)
-    return Census(
+    return DatasetStatistics(
         np.bincount(truth, minlength=classes + 1),
         np.stack([(values**power).sum(axis=1) for power in range(3)]),
         np.array(astuple(InputStatistics.of(image))),

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ause_ros.calibration.evaluator import Evaluator
-from ause_ros.calibration.settings import EvaluationSettings
+from ause_ros.evaluation.evaluator import Evaluator
+from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.report.folder import write_report
 from tests.scenes import cloud_of, predictions_of
 

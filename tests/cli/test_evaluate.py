@@ -14,9 +14,9 @@ import pytest
 import yaml
 
 from ause_ros import AuseMeter
-from ause_ros.data.classes import ClassSet
-from tests.data.test_sources import ros2_bag
+from ause_ros.core.classes import ClassSet
 from tests.scenes import ause_process, cloud_of, noisy_pair, points_of, read_report, write_sequence
+from tests.sources.test_sources import ros2_bag
 
 FIGURES = (
     "classes",
@@ -176,7 +176,7 @@ def test_nothing_to_score_is_an_error_and_no_report(ause, street_folder, tmp_pat
 
 
 def test_ctrl_c_keeps_a_partial_report(ause, street_folder, tmp_path, monkeypatch):
-    from ause_ros.replay import evaluate
+    from ause_ros.evaluation import offline as evaluate
 
     for leaf, suffix in ("velodyne", "bin"), ("labels", "label"):
         (tmp_path / leaf).mkdir()

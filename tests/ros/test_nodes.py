@@ -16,7 +16,7 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ause_ros import AuseMeter
-from ause_ros.data.cloud import Cloud
+from ause_ros.core.cloud import Cloud
 from ause_ros.ros.messages import cloud_message
 from ause_ros.ros.worker import passes_within
 from tests.ros.graph import damaged, values_of

@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from ause_ros import AuseMeter, InputError, Segmenter
-from ause_ros.data.intensity import PointReader
-from ause_ros.data.projection import Projection
-from ause_ros.data.sensors import Sensor
 from ause_ros.segmentation import devices
+from ause_ros.segmentation.intensity import SensorReader
 from ause_ros.segmentation.model import STARTER, Model
+from ause_ros.segmentation.projection import Projection
+from ause_ros.segmentation.sensor import Sensor
 from ause_ros.segmentation.settings import SegmenterSettings
 from benchmarks.timing import COMMON
 from tests.scenes import cloud_of, nuscenes_scans, points_of
@@ -171,7 +171,7 @@ def test_every_real_sensor_is_covered_by_its_preset(segmenter, data):
     for preset, cloud in real_clouds(data):
         sensor = Sensor(preset)
         result = Segmenter(segmenter.model, SegmenterSettings(device="cpu", sensor=sensor))(
-            PointReader(sensor)(cloud)
+            SensorReader(sensor)(cloud)
         )
         assert result.coverage >= 0.9, preset
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from ause_ros.segmentation import kernel
+from ause_ros.segmentation.backends import kernel
 from ause_ros.segmentation.uncertainty import Masks, draw_noise, summarise
 
 

@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 from ause_ros import Segmenter
-from ause_ros.data.bags import write_bag
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.networks.base import LinearHead, Network
+from ause_ros.sources.bag_messages import write_bag
 from tests.scenes import ause_process, nuscenes_scans, points_of, read_report
 
 SMALL = [

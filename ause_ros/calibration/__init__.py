@@ -1,1 +1,0 @@
-"""How well uncertainty tells right from wrong. Streaming, mergeable, and without torch."""

@@ -1,0 +1,1 @@
+"""Clouds, scans, poses, class sets, settings and files: what every other package builds on."""

@@ -1,1 +1,0 @@
-"""Scans, class sets, projection and the formats that hold them. No torch, no rclpy."""

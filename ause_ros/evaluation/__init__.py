@@ -1,0 +1,1 @@
+"""Pairing predictions with labels and scoring them, live or offline."""

@@ -1,0 +1,1 @@
+"""Confident errors: places where a confident prediction and the labels disagree."""

@@ -1,1 +1,0 @@
-"""Evaluation without ROS: every scan of some sources, the same way every time."""

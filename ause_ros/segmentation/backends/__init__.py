@@ -1,0 +1,1 @@
+"""The ways to sample a network: the plain definition, and tuned ones for CPU and GPU."""

@@ -1,0 +1,1 @@
+"""The file formats that scans are read from, behind one registry."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,8 @@ class ClassSet:
     ids: tuple[tuple[int, ...], ...]  # the first of each is the one that predictions use
     colours: tuple[tuple[int, ...], ...]  # RGB
     ignored: tuple[int, ...]
+    # For coarse classes: the finer classes, of another set, that each one stands for.
+    covers: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
 
     @classmethod
     def load(cls, name: str | Path = "semantickitti") -> "ClassSet":
@@ -46,12 +48,14 @@ class ClassSet:
             raise InputError(f"found {list(content)}, but expected `classes` and `ignored`")
         if not 2 <= len(classes) < _UNKNOWN:
             raise InputError(f"found {len(classes)} classes, but expected 2 to {_UNKNOWN - 1}")
-        ids, colours = [], []
+        ids, colours, covers = [], [], {}
         for name, entry in classes.items():
             if not isinstance(name, str) or name == "all":
                 raise InputError(f"{name!r} cannot name a class: use quoted text other than 'all'")
-            if not isinstance(entry, dict) or set(entry) != {"ids", "colour"}:
-                raise InputError(f"{name} needs `ids` and `colour`, and nothing else")
+            if not isinstance(entry, dict) or set(entry) - {"covers"} != {"ids", "colour"}:
+                raise InputError(f"{name} needs `ids` and `colour`, and may have `covers`")
+            if "covers" in entry:
+                covers[name] = _names(entry["covers"], f"`covers` of {name}")
             ids.append(_whole_numbers(entry["ids"], f"the ids of {name}", _MAX_ID))
             colours.append(_whole_numbers(entry["colour"], f"the colour of {name}", 255))
             if not ids[-1] or len(colours[-1]) != 3:
@@ -59,11 +63,14 @@ class ClassSet:
         ignored = _whole_numbers(content.get("ignored", []), "ignored", _MAX_ID)
         if twice := [id_ for id_, count in Counter(sum(ids, ignored)).items() if count > 1]:
             raise InputError(f"id {twice[0]} stands twice")
-        return cls(tuple(classes), tuple(ids), tuple(colours), ignored)
+        ignored = ignored or (_MAX_ID if 0 in sum(ids, ()) else 0,)  # "no prediction" needs an id
+        return cls(tuple(classes), tuple(ids), tuple(colours), ignored, covers)
 
     def to_dict(self) -> dict[str, Any]:
         entries = zip(self.names, self.ids, self.colours, strict=True)
-        classes = {name: {"ids": list(ids), "colour": list(rgb)} for name, ids, rgb in entries}
+        classes: dict[str, Any] = {n: {"ids": list(ids), "colour": list(rgb)} for n, ids, rgb in entries}
+        for name, finer in self.covers.items():
+            classes[name]["covers"] = list(finer)
         return {"ignored": list(self.ignored), "classes": classes}
 
     def __len__(self) -> int:
@@ -77,13 +84,10 @@ class ClassSet:
     def for_labels(self, name: str) -> "ClassSet":
         """These classes with the ids of another class set, matched by name. Empty: these ids."""
         labels = ClassSet.load(name) if name else self
-        if strangers := [class_ for class_ in labels.names if class_ not in self.names]:
-            raise InputError(
-                f"label_classes has {', '.join(strangers)}, which the predictions' class set lacks: "
-                "map those ids to its classes, or ignore them"
-            )
-        ids = dict(zip(labels.names, labels.ids, strict=True))
-        return replace(self, ids=tuple(ids.get(n, ()) for n in self.names), ignored=labels.ignored)
+        ids: dict[str, tuple[int, ...]] = dict.fromkeys(self.names, ())
+        for label, own in zip(labels.names, labels.ids, strict=True):
+            ids[self.names[self.index(labels.covers.get(label, (label,))[0]) - 1]] += own
+        return replace(self, ids=tuple(ids.values()), ignored=labels.ignored)
 
     def indices(self, labels: np.ndarray) -> np.ndarray:
         """Label ids as uint8 indices. An id that the set does not know is an error."""
@@ -99,10 +103,34 @@ class ClassSet:
             raise InputError(f"ids {listed} are not in the class set: {cause}")
         return indices
 
+    def refuse_training_indices(self, labels: np.ndarray, highest: int = 0) -> None:
+        """Raise if a scan's labels are indices up to `highest` (or C), although all are valid ids.
+
+        Such labels avoid every id above `highest`. Genuine labels may do so too, so the scan must
+        also lack most classes, have many different ids, and be implausible when these are read as ids.
+        """
+        highest = highest or len(self)
+        ids = labels.astype(np.uint16)  # drops the instance
+        if ids.max(initial=0) > highest or 2 * sum(min(own) > highest for own in self.ids) < len(self):
+            return
+        share = np.bincount(ids, minlength=highest + 1) / max(len(ids), 1)
+        unusual = [id_ for id_ in self.ignored if id_ <= highest and id_ not in (0, self.no_prediction)]
+        distinct = np.count_nonzero(share)
+        if (distinct >= 5 and share[unusual].sum() >= 0.05) or (distinct >= 8 and share[0] < 0.5):
+            raise InputError(
+                f"the ids run only to {ids.max()}, so they look like training indices, not raw ids: "
+                "give a class set that has these indices as its ids"
+            )
+
+    @property
+    def no_prediction(self) -> int:
+        """The id of a point that has no prediction: 0 if that is ignored, or else the first ignored id."""
+        return 0 if 0 in self.ignored else self.ignored[0]
+
     @cached_property
     def id_of_index(self) -> np.ndarray:
-        """(C + 1,) uint16."""
-        return np.array([0, *(ids[0] for ids in self.ids)], np.uint16)
+        """(C + 1,) uint16. Index 0 gives `no_prediction`."""
+        return np.array([self.no_prediction, *(ids[0] for ids in self.ids)], np.uint16)
 
     @cached_property
     def palette(self) -> np.ndarray:
@@ -122,6 +150,13 @@ def _whole_numbers(values: Any, what: str, high: int) -> tuple[int, ...]:
     if not all(type(value) in (int, float) and value in range(high + 1) for value in values):
         raise InputError(f"{what} must be whole numbers from 0 to {high}, not {values}")
     return tuple(map(int, values))
+
+
+def _names(values: Any, what: str) -> tuple[str, ...]:
+    values = values if isinstance(values, list) else [values]
+    if not values or not all(isinstance(value, str) for value in values):
+        raise InputError(f"{what} must be a list of class names, not {values}")
+    return tuple(values)
 
 
 @compiled

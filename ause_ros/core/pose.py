@@ -1,6 +1,7 @@
 """Rigid motions."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -26,3 +27,29 @@ def moved(xyz: list[np.ndarray], rotation: np.ndarray, shift: np.ndarray) -> lis
     rows = np.column_stack([rotation, shift]).astype(np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
         return [a * x + b * y + c * z + d for a, b, c, d in rows]
+
+
+def matrix_of(position: Any, orientation: Any) -> np.ndarray:
+    """(4, 4) from a ROS vector and quaternion. A quaternion of length 0 gives NaN."""
+    x, y, z, w = orientation.x, orientation.y, orientation.z, orientation.w
+    s = 2 / (x * x + y * y + z * z + w * w or math.nan)
+    return np.array(
+        [
+            [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w), position.x],
+            [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w), position.y],
+            [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y), position.z],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def interpolated(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+    """The (4, 4) pose at `share` of the way from `first` to `second`, at constant speed and turn rate."""
+    if share in (0, 1):
+        return second if share else first
+    from scipy.spatial.transform import Rotation  # slow to import, and few runs need it
+
+    turn = Rotation.from_matrix(first[:3, :3].T @ second[:3, :3]).as_rotvec()
+    pose = first + share * (second - first)
+    pose[:3, :3] = first[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
+    return pose

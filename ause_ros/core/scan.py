@@ -1,10 +1,13 @@
 """What every source of scans yields."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
+
 from ause_ros.core.cloud import Cloud
+from ause_ros.core.transforms import TransformTree
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,8 @@ class Scan:
     name: str  # a frame number, or a stamp
     points: Cloud  # may hold recorded predictions too
     labels: Cloud | None  # None where the scan is not labelled
+    pose: np.ndarray | None = None  # (4, 4): the frame of `points` in its source's fixed frame
+    transforms: TransformTree = field(default_factory=TransformTree)  # the whole source's
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from ause_ros.core.cloud import XYZ, Cloud, check_size
 from ause_ros.core.errors import InputError
 from ause_ros.core.files import replacing
 from ause_ros.core.scan import Fault, Scan
+from ause_ros.core.transforms import TransformTree
 
 FRAME = "velodyne"
 PERIOD = 10**8  # ns between frames, where times.txt is missing
@@ -34,6 +35,11 @@ class KittiSequence:
         start = EPOCH + (int(self.name) % 10**4 * SEQUENCE_GAP if self.name.isdecimal() else 0)
         offsets = _offsets(folder / "times.txt", [file.stem for file in self._files])
         self._stamps = [start + offset for offset in offsets]
+        self._transforms = TransformTree()
+        if (folder / "poses.txt").exists() and (folder / "calib.txt").exists():
+            poses = _poses(folder)
+            for file, stamp in zip(self._files, self._stamps, strict=True):
+                self._transforms.add("map", FRAME, poses[int(file.stem)], stamp)
 
     def __len__(self) -> int:
         return len(self._files)
@@ -55,7 +61,7 @@ class KittiSequence:
         labels = labelled(points, self._labels / f"{file.stem}.label") if self._labels else None
         if self._predictions:
             points = with_predictions(points, self._predictions, file.stem)
-        return Scan(file.stem, points, labels)
+        return Scan(file.stem, points, labels, self._transforms.pose(FRAME, stamp), self._transforms)
 
 
 def labelled(points: Cloud, file: Path) -> Cloud | None:
@@ -106,3 +112,13 @@ def _offsets(times: Path, names: list[str]) -> list[int]:
             f"{times} must give seconds for frames 0 to {max(frames)}, one a line ({error}): "
             "mend or remove it"
         ) from error
+
+
+def _poses(folder: Path) -> np.ndarray:
+    def square(rows: np.ndarray) -> np.ndarray:
+        return np.vstack([rows.reshape(3, 4), [0, 0, 0, 1]])
+
+    calibration = dict(line.split(":") for line in (folder / "calib.txt").read_text().splitlines() if line)
+    camera = square(np.array(calibration["Tr"].split(), float))
+    poses = np.array([square(row) for row in np.loadtxt(folder / "poses.txt", ndmin=2)])
+    return np.linalg.inv(camera) @ poses @ camera

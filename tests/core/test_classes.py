@@ -3,6 +3,7 @@ import pytest
 
 from ause_ros import InputError
 from ause_ros.core.classes import ClassSet
+from ause_ros.core.label_map import LabelMap
 from ause_ros.segmentation.model import STARTER
 
 KITTI = ClassSet.load()
@@ -30,7 +31,7 @@ def test_unknown_ids_are_never_scored_as_something_else(labels, cause):
 def test_labels_may_have_ids_of_their_own():
     assert KITTI.for_labels("nuscenes-as-semantickitti").indices(np.array([30])) == KITTI.index("vegetation")
     with pytest.raises(InputError, match="barrier"):
-        KITTI.for_labels("nuscenes")
+        LabelMap.of(KITTI, "nuscenes")
 
 
 def test_a_model_file_carries_its_class_set():

@@ -12,11 +12,23 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def missing(reason):
+    """Skip a test that lacks something, except in CI, which must have it all."""
+    (pytest.fail if os.environ.get("AUSE_REQUIRE_ALL") else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def data():
     if not os.environ.get("AUSE_TEST_DATA"):
-        pytest.skip("AUSE_TEST_DATA does not name the folder of real scans")
+        missing("AUSE_TEST_DATA does not name the folder of real scans")
     return Path(os.environ["AUSE_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def released(data):
+    if not (folder := data.parent / "released").is_dir():
+        missing(f"{folder} does not hold what earlier releases wrote")
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -35,7 +35,8 @@ def full_salsanext() -> Model:
     """Random weights take as long as trained ones."""
     torch.manual_seed(0)
     model = replace(Model.load(), architecture="salsanext", options={})
-    model.network.eval().scale_logits(20)
+    model.network.eval()
+    model.temperature = 0.05
     return model
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ause_ros.core.errors import InputError
 from ause_ros.segmentation.projection import NOWHERE, Projection, RangeView
 from ause_ros.segmentation.sensor import InputStatistics
 
@@ -9,6 +10,16 @@ MIN_COVERAGE = 0.85
 MIN_OCCUPANCY = 0.05
 INTENSITY_FACTOR = 3.0
 GROUND_SHIFT = 0.8  # m
+
+
+def check_intensity(view: RangeView) -> None:
+    """Refuse a scan whose intensity is plainly not scaled to 0..1."""
+    darkest, brightest = view.image[4].min(), view.image[4].max()
+    if darkest < -0.5 or brightest > 1.5:
+        raise InputError(
+            f"intensity runs from {darkest:g} to {brightest:g}, but must lie in 0..1: "
+            "divide it by the sensor's full scale"
+        )
 
 
 def input_warnings(

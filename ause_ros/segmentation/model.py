@@ -1,5 +1,6 @@
 """Model files: weights, and everything needed to use them, in one safetensors file."""
 
+import copy
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
@@ -12,7 +13,7 @@ from safetensors.torch import load, save
 from ause_ros.core.classes import ClassSet
 from ause_ros.core.errors import InputError
 from ause_ros.core.files import replacing
-from ause_ros.core.model_file import FORMAT, KEY, read_description
+from ause_ros.core.model_file import FORMAT, KEY, Promise, read_description
 from ause_ros.segmentation.networks.base import Network, Normalisation
 from ause_ros.segmentation.networks.rangeunet import RangeUNet
 from ause_ros.segmentation.networks.salsanext import SalsaNext
@@ -35,6 +36,9 @@ class Model:
     statistics: InputStatistics
     origin: dict[str, Any] = field(default_factory=dict)  # how it was made, and on what terms
     name: str = ""  # of its file, with a digest
+    temperature: float = 1.0  # divides the logits and σ at run time
+    promise: Promise | None = None  # with its thresholds; `ause calibrate` makes one
+    balanced_masks: bool = False  # see `uncertainty.Masks`
     network: Network = field(init=False)
 
     def __post_init__(self) -> None:
@@ -46,7 +50,13 @@ class Model:
         if self.projection.width % kind.stride[1]:
             raise InputError(f"projection.width must divide by {kind.stride[1]}")
 
-    def save(self, path: Path) -> None:
+    def calibrated(self, temperature: float, promise: Promise | None) -> "Model":
+        """The same network and weights, with another temperature and promise."""
+        model = copy.copy(self)
+        model.temperature, model.promise = temperature, promise
+        return model
+
+    def save(self, path: str | Path) -> None:
         description = {
             "format": FORMAT,
             "architecture": self.architecture,
@@ -57,9 +67,12 @@ class Model:
             "normalisation": asdict(self.normalisation),
             "statistics": asdict(self.statistics),
             "origin": self.origin,
+            "temperature": self.temperature,
+            "promise": asdict(self.promise) if self.promise else None,
+            "balanced_masks": self.balanced_masks,
         }
         weights = {key: x.cpu().contiguous() for key, x in self.network.state_dict().items()}
-        with replacing(path) as draft:
+        with replacing(Path(path).expanduser()) as draft:
             draft.write_bytes(save(weights, {KEY: json.dumps(description)}))
 
     @classmethod
@@ -72,6 +85,7 @@ class Model:
             projection=Projection(**description["projection"]),
             normalisation=Normalisation(**description["normalisation"]),
             statistics=InputStatistics(**description["statistics"]),
+            promise=Promise(**description["promise"]) if description.get("promise") else None,
             name=f"{path.name} (sha256 {hashlib.sha256(content).hexdigest()[:12]})",
         )
         model = cls(**description)

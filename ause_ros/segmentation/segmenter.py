@@ -1,21 +1,25 @@
 """Points in; labels and uncertainties out."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ause_ros.core.classes import ClassSet
 from ause_ros.core.cloud import check_size
 from ause_ros.core.errors import InputError
-from ause_ros.segmentation.backends.cuda.path import DevicePath, checked_path
-from ause_ros.segmentation.backends.sampling import CpuSampler, PlainSampler, SamplingConfig
-from ause_ros.segmentation.checks import input_warnings
+from ause_ros.core.model_file import Promise
+from ause_ros.segmentation.backends.choice import choose_backend
+from ause_ros.segmentation.checks import check_intensity, input_warnings
 from ause_ros.segmentation.devices import choose_device, choose_precision, threads_shared_by
 from ause_ros.segmentation.model import Model
-from ause_ros.segmentation.path import HostPath, Segmentation, Setup
+from ause_ros.segmentation.result import Segmentation
 from ause_ros.segmentation.settings import SegmenterSettings
+from ause_ros.segmentation.uncertainty import SamplingConfig
 
 log = logging.getLogger(__name__)
 
@@ -24,21 +28,25 @@ class Segmenter:
     """It keeps nothing between scans: the same points and settings give the same result."""
 
     def __init__(self, model: Model, settings: SegmenterSettings, *, plain: bool = False) -> None:
-        """`plain` runs the definition, in place of the tuned path."""
+        """`plain` runs the definition, in place of the tuned backend."""
         self.model, self.settings = model, settings
         self.classes = model.classes
         self.projection = settings.sensor.projection(model.projection)
-        self.device = choose_device(settings.device)
-        self.precision = choose_precision(settings.precision, self.device)
-        lift = settings.sensor.height and settings.sensor.height + model.statistics.ground
-        self.setup = Setup(model, self.projection, self.device, self.precision, lift)
-        self.path: DevicePath | HostPath
-        if plain:
-            self.path = HostPath(self.setup, PlainSampler)
-        elif self.device.type == "cpu":
-            self.path = HostPath(self.setup, CpuSampler)
+        if model.network.external:
+            if settings.precision not in ("auto", "float32"):
+                raise InputError(f"precision is {settings.precision}, but {model.name} runs only in float32")
+            self.device, self.precision = (
+                choose_device("cpu"),
+                choose_precision("float32", choose_device("cpu")),
+            )
+            self._place = model.network.place(settings.device)
         else:
-            self.path = checked_path(self.setup, self.draw(), HostPath(self.setup, PlainSampler))
+            self.device = choose_device(settings.device)
+            self.precision, self._place = choose_precision(settings.precision, self.device), str(self.device)
+        self.lift = settings.sensor.height and settings.sensor.height + model.statistics.ground
+        self.backend = choose_backend(
+            model, self.device, self.precision, self.projection, self.sampling(), plain
+        )
         if not model.network.has_sigma:
             log.warning("this model has no σ head, so logit sampling runs with σ = 0")
 
@@ -53,22 +61,42 @@ class Segmenter:
         log.info("%s", segmenter)
         return segmenter
 
+    def save(self, path: str | Path) -> None:
+        """Write its model as a model file, which `load` and the segmenter node can run."""
+        self.model.save(path)
+
     def describe(self) -> dict[str, Any]:
         """Its settings, with what `auto` and the defaults came to."""
         precision = str(self.precision).removeprefix("torch.")
-        chosen = {"model": self.model.name, "device": str(self.device), "precision": precision}
+        chosen = {"model": self.model.name, "device": self._place, "precision": precision}
         return {**self.settings.values(), **chosen}
 
     def __str__(self) -> str:
         return (
-            f"{self.model.name} on {self.device}, {self.describe()['precision']}, "
-            f"{self.path.name}, {self.projection.height}x{self.projection.width}, "
+            f"{self.model.name} on {self._place}, {self.describe()['precision']}, "
+            f"{self.backend.name}, {self.projection.height}x{self.projection.width}, "
             f"T={self.settings.mc_samples}, S={self.settings.logit_samples}"
         )
 
     def __call__(self, points: ArrayLike, mc_samples: int | None = None) -> Segmentation:
         """Segment (N, 4) points: x, y, z in metres and intensity in 0..1."""
-        return self.path(self.settings.sensor.in_own_frame(_checked(points)), self.draw(mc_samples))
+        points = self.settings.sensor.in_own_frame(_checked(points))
+        result = self.backend.segment(points, self.projection, self.sampling(mc_samples), self.lift)
+        check_intensity(result.view)
+        if self.model.promise is None:
+            return result
+        return replace(result, trusted=_trusted(result, self.model.promise, self.classes))
+
+    def at_temperatures(
+        self, points: ArrayLike, temperatures: Sequence[float], chosen: np.ndarray | slice = slice(None)
+    ) -> list[Segmentation]:
+        """For each temperature, in place of the model's own, the results of `points[chosen]`.
+
+        The network runs once, on the whole scan. The rest costs by chosen points times temperatures.
+        """
+        view = self.projection(self.settings.sensor.in_own_frame(_checked(points)))
+        check_intensity(view)
+        return self.backend.at_temperatures(view, self.sampling(), self.lift, temperatures, chosen)
 
     def warnings(self, result: Segmentation) -> dict[str, str]:
         """By kind, the signs that the scan is not what the model was made for."""
@@ -82,11 +110,22 @@ class Segmenter:
         directions = np.random.default_rng(0).normal(0, 10, (2000, 3))
         self(np.column_stack([directions, np.zeros(len(directions))]))
 
-    def draw(self, mc_samples: int | None = None) -> SamplingConfig:
-        settings, rate = self.settings, self.model.dropout
+    def sampling(self, mc_samples: int | None = None) -> SamplingConfig:
+        """How a scan is sampled, from the model and the settings."""
+        settings, model = self.settings, self.model
         if mc_samples is not None:
             settings = settings.updated({"mc_samples": mc_samples})
-        return SamplingConfig(settings.seed, settings.mc_samples if rate else 1, settings.logit_samples, rate)
+        passes = settings.mc_samples if model.dropout else 1
+        samples = settings.logit_samples if model.network.has_sigma else 0
+        return SamplingConfig(
+            settings.seed, passes, samples, model.dropout, model.temperature, model.balanced_masks
+        )
+
+
+def _trusted(result: Segmentation, promise: Promise, classes: ClassSet) -> np.ndarray:
+    limit = np.full(classes.id_of_index.max() + 1, -1, np.float32)  # by id; no uncertainty is below -1
+    limit[classes.id_of_index[1:]] = [promise.thresholds.get(name, -1) for name in classes.names]
+    return (getattr(result, promise.measure) <= limit.take(result.label)) & (result.confidence > 0)
 
 
 def _checked(points: ArrayLike) -> np.ndarray:

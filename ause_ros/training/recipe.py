@@ -52,7 +52,7 @@ class Recipe(Settings):
     learning_rate: float = setting(4e-3, "Its peak, on a cosine.", within=(0, 1e9))
     weight_decay: float = setting(0.05, "Decoupled, of the kernels.", within=(0, 10))
     averaging: float = setting(0.1, "Weights are averaged over about this share of the steps.", within=_SHARE)
-    temperature: float = setting(1.0, "Divides the finished model's logits.", within=(0.05, 20))
+    temperature: float = setting(1.0, "Divides the finished model's logits and σ.", within=(0.05, 20))
     seed: int = setting(0, "Fixes the initial weights and every draw.", within=(0, 2**31 - 1))
     device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
     precision: str = setting("auto", "auto: mixed, where there is bfloat16.", choices=PRECISIONS)

@@ -134,7 +134,7 @@ class Run:
         """Save the averaged weights, and validate them as users will run them."""
         recipe = self.recipe
         model.take(trainer.average, f"step {trainer.step}")
-        model.network.scale_logits(1 / recipe.temperature)
+        model.temperature, model.promise = recipe.temperature, None
         model.origin["steps"] = trainer.step
         model.save(self.out / MODEL)
         if not self.validation:

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from ause_ros import AuseMeter, InputError, Segmenter
+from ause_ros.core.model_file import Promise, read_promise
 from ause_ros.segmentation import devices
 from ause_ros.segmentation.intensity import SensorReader
 from ause_ros.segmentation.model import STARTER, Model
@@ -73,7 +74,7 @@ def test_other_networks_take_the_tuned_path_too(segmenter, points, architecture,
     model = replace(
         segmenter.model, architecture=architecture, options=options, projection=Projection(20, 128)
     )
-    model.network.scale_logits(20)
+    model.temperature = 0.05
     tuned, plain = (Segmenter(model, FLOAT32, plain=plain)(points[::40]) for plain in (False, True))
     assert np.abs(values(tuned) - values(plain)).max() < 1e-4
     assert plain.model[plain.confidence > 0].max() > 0
@@ -100,9 +101,9 @@ def test_huge_logits_or_sigma_give_no_nan(segmenter, points, layer, factor):
 
 def test_nothing_changes_between_scans(segmenter, points):
     plain = Segmenter(segmenter.model, replace(FLOAT32, mc_samples=2), plain=True)
-    before = copy.deepcopy(plain.path.sample.network.state_dict())
+    before = copy.deepcopy(plain.backend.network.state_dict())
     plain(points[::10])
-    assert all(torch.equal(x, before[key]) for key, x in plain.path.sample.network.state_dict().items())
+    assert all(torch.equal(x, before[key]) for key, x in plain.backend.network.state_dict().items())
     first = segmenter(points)
     segmenter(points[::3] * 0.7, mc_samples=3)
     assert np.array_equal(values(segmenter(points)), values(first))
@@ -197,3 +198,24 @@ def test_a_model_file_is_whole_or_refused(tmp_path):
     for name, cause in (("none", "no model file"), ("cut.safetensors", "not a whole ause_ros model file")):
         with pytest.raises(InputError, match=cause):
             Model.load(tmp_path / name)
+
+
+def test_a_temperature_divides_logits_and_sigma_at_run_time(segmenter, points):
+    few, hot = points[::20], segmenter.model.calibrated(2.0, None)
+    tuned, plain = (Segmenter(hot, FLOAT32, plain=plain)(few) for plain in (False, True))
+    assert np.abs(values(tuned) - values(plain)).max() < 1e-4
+    cold, same = Segmenter(segmenter.model, FLOAT32).at_temperatures(few, [0.5, 2.0], slice(1, None, 7))
+    assert np.abs(values(same) - values(tuned)[:, 1::7]).max() < 1e-4
+    assert cold.confidence.mean() > same.confidence.mean() + 0.05
+
+
+def test_a_promise_is_saved_and_decides_what_is_trusted(segmenter, points, tmp_path):
+    promise, file = Promise(0.95, {"road": 0.2, "building": 1.0}), tmp_path / "calibrated.safetensors"
+    segmenter.model.calibrated(1.5, promise).save(file)
+    assert (Model.load(file).temperature, read_promise(file)) == (1.5, promise)
+    result = Segmenter.load(file, device="cpu")(points)
+    road, building = result.label == 40, (result.label == 50) & (result.confidence > 0)
+    assert np.array_equal(result.trusted, (road & (result.predictive <= np.float32(0.2))) | building)
+    assert 0 < result.trusted[road].mean() < 1
+    assert result.on(cloud_of(points)).field("trusted").dtype == np.uint8
+    assert segmenter(points).trusted is None

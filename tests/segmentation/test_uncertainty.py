@@ -50,5 +50,5 @@ def test_the_kernel_gives_the_definition(classes, passes, samples, scale):
     logits = rng.normal(0, scale, (passes, 101, classes)).astype(np.float32)
     sigma, noise = (rng.uniform(0, 2, (101, classes)).astype(np.float32), draw_noise(0, samples, classes))
     out = np.empty((5, 101), np.float32)
-    kernel.summarise_logits(logits, sigma, np.arange(101), noise, (0,) * classes, out)
+    kernel.summarise_logits(logits, sigma, 1.0, np.arange(101), noise, (0,) * classes, out, 0)
     assert out == pytest.approx(summarise(*map(torch.from_numpy, (logits, sigma, noise))).numpy(), abs=1e-5)

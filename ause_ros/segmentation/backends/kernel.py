@@ -53,8 +53,9 @@ def summarise_features(
     noise: np.ndarray,
     classes: tuple[int, ...],
     out: np.ndarray,
+    start: int,
 ) -> None:
-    """Fill `out[:, pixels]` from (H·W, F) features: float32, or bfloat16 seen as uint16."""
+    """Fill `out[:, start:]` from (H·W, F) features: float32, or bfloat16 seen as uint16."""
     channels, passes = features.shape[1], len(head.starts) - 1
     block, scratch = _rows(channels, 1), _scratch(len(noise), len(classes))
     undropped = _rows(1, len(classes))
@@ -70,27 +71,29 @@ def summarise_features(
                 channel = head.dropped[k]
                 f = f - spread(head.logits, channel, classes) * load(block, channel, ONE)
             _add_pass(f, scratch)
-        _finish(scratch, passes, classes, pixels, first, out)
+        _finish(scratch, passes, classes, pixels, first, out, start)
 
 
 @compiled
 def summarise_logits(
     logits: np.ndarray,
     sigma: np.ndarray,
+    scale: float,
     pixels: np.ndarray,
     noise: np.ndarray,
     classes: tuple[int, ...],
     out: np.ndarray,
+    start: int,
 ) -> None:
-    """Fill `out[:, pixels]` from (T, H·W, C) logits and (H·W, C) σ of any network."""
+    """Fill `out[:, start:]` from (T, H·W, C) logits and (H·W, C) σ of any network."""
     block, scratch = _rows(len(classes), 1), _scratch(len(noise), len(classes))
     for first in range(0, len(pixels), LANES):
         _gather(sigma, pixels, first, block)
         _begin(load(block, 0, classes) * BITS, noise, scratch)
         for t in range(len(logits)):
             _gather(logits[t], pixels, first, block)
-            _add_pass(load(block, 0, classes) * BITS, scratch)
-        _finish(scratch, len(logits), classes, pixels, first, out)
+            _add_pass(load(block, 0, classes) * (BITS * scale), scratch)
+        _finish(scratch, len(logits), classes, pixels, first, out, start)
 
 
 @compiled
@@ -164,6 +167,7 @@ def _finish(
     pixels: np.ndarray,
     first: int,
     out: np.ndarray,
+    start: int,
 ) -> None:
     factors, _, p_sum, sums = scratch
     mean = load(p_sum, 0, classes) * (1 / passes)
@@ -176,7 +180,7 @@ def _finish(
             best = max(best, p_sum[0, c, lane])
         entropy = -sums[3, 0, lane]
         safe = sums[2, 0, lane] * len(factors) < 1 / SMALLEST_SUM
-        pixel = pixels[first + lane]
+        pixel = start + first + lane
         out[0, pixel] = index
         out[1, pixel] = _unit(best / passes) if safe else np.nan
         out[2, pixel] = _unit(entropy * per_bit)

@@ -26,6 +26,7 @@ class Network(nn.Module):
 
     stride = (16, 16)  # what height and width must divide by
     has_sigma = True
+    external = False  # its layers run outside torch, on float32 tensors in the CPU's memory
     mean: Tensor
     deviation: Tensor
 
@@ -58,11 +59,12 @@ class Network(nn.Module):
         """`x` in the weights' precision."""
         return x.to(next(self.parameters()).dtype)
 
-    def scale_logits(self, factor: float) -> None:
-        """For a temperature. It expects the layer that gives the logits to be named `logits`."""
-        for name, parameter in self.named_parameters():
-            if "logits" in name.split("."):
-                parameter.data *= factor
+    def fold_batch_norm(self) -> None:
+        """Optional speed-up: merge BatchNorm into the convolutions. It is called on a copy in eval mode."""
+
+    def place(self, device: str) -> str:
+        """For an `external` network: choose where it runs, given the `device` setting, and say where."""
+        raise NotImplementedError
 
     def linear_head(self) -> "LinearHead | None":
         """The head, if it is all of the tail. Then every pass can be sampled in one kernel."""
@@ -72,17 +74,18 @@ class Network(nn.Module):
 class LinearHead(nn.Module):
     """Channel dropout, then a 1×1 convolution. σ comes from the features before dropout."""
 
-    def __init__(self, features: int, classes: int) -> None:
+    def __init__(self, features: int, classes: int, sigma: bool = True) -> None:
         super().__init__()
         self.logits = nn.Conv2d(features, classes, 1)
-        self.sigma = sigma_layer(features, classes)
+        self.sigma = sigma_layer(features, classes) if sigma else None
 
-    def forward(self, features: Tensor, drop: Drop) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, drop: Drop) -> tuple[Tensor, Tensor | None]:
         features = features.to(self.logits.weight.dtype)
         return self.logits(drop(features)), self.spread(features)
 
-    def spread(self, features: Tensor) -> Tensor:
-        return nn.functional.softplus(self.sigma(features))
+    def spread(self, features: Tensor) -> Tensor | None:
+        """σ as (B, C, H, W), or None if the head has none."""
+        return None if self.sigma is None else nn.functional.softplus(self.sigma(features))
 
 
 def sigma_layer(features: int, classes: int) -> nn.Conv2d:

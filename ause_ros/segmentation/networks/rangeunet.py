@@ -1,7 +1,5 @@
 """The default network: a small U-Net on the range view, made for two CPU cores."""
 
-import copy
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
@@ -75,6 +73,14 @@ class RangeUNet(Network):
     def linear_head(self) -> LinearHead | None:
         return None if self.dropout_throughout else self.head
 
+    def fold_batch_norm(self) -> None:
+        for unit in self.modules():
+            if isinstance(unit, Unit):
+                convolution, norm, _ = unit
+                assert isinstance(convolution, nn.Conv2d)
+                assert isinstance(norm, nn.BatchNorm2d)
+                unit[0], unit[1] = nn.utils.fuse_conv_bn_eval(convolution, norm), nn.Identity()
+
     def _middle(self, shared: list[Tensor], drop: Drop) -> Tensor:
         folded, level1, level2 = shared
         level3 = self.down3(drop(level2))
@@ -89,15 +95,3 @@ def _refold(x: Tensor, channels: int) -> Tensor:
     """Trade columns for channels, or back. In channels-last memory no value moves."""
     pixels = x.contiguous(memory_format=torch.channels_last).permute(0, 2, 3, 1)
     return pixels.reshape(x.shape[0], x.shape[2], -1, channels).permute(0, 3, 1, 2)
-
-
-def fold_batch_norm(network: Network) -> Network:
-    """A copy for inference, in which each unit's convolution does its BatchNorm's work too."""
-    folded = copy.deepcopy(network).eval()
-    for unit in folded.modules():
-        if isinstance(unit, Unit):
-            convolution, norm, _ = unit
-            assert isinstance(convolution, nn.Conv2d)
-            assert isinstance(norm, nn.BatchNorm2d)
-            unit[0], unit[1] = nn.utils.fuse_conv_bn_eval(convolution, norm), nn.Identity()
-    return folded

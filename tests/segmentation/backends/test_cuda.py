@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 import torch
 
-from ause_ros import InputError, Segmenter
-from ause_ros.segmentation.backends.cuda import path as device_path
-from ause_ros.segmentation.backends.cuda.path import DevicePath, checked_path
+from ause_ros import Segmenter
+from ause_ros.segmentation.backends import choice
+from ause_ros.segmentation.backends.cuda import backend as device_path
+from ause_ros.segmentation.backends.cuda.backend import CudaBackend
 from ause_ros.segmentation.backends.cuda.projection import project, sources
 from ause_ros.segmentation.backends.cuda.sampling import tiled_summary
 from ause_ros.segmentation.projection import Projection
@@ -37,7 +38,7 @@ def definition(segmenter, **changes):
     torch.manual_seed(0)
     model = replace(segmenter.model, projection=SMALL, **changes)
     if changes:
-        model.network.scale_logits(20)
+        model.temperature = 0.05
     else:
         model.network = segmenter.model.network
     settings = SegmenterSettings(device=DEVICE, precision="float32", mc_samples=5, sensor=Sensor(height=2))
@@ -72,17 +73,18 @@ def test_projection_and_the_way_back_equal_the_hosts(street):
 )
 def test_batched_passes_give_the_definition(segmenter, street, changes):
     plain = definition(segmenter, **changes)
-    path = DevicePath(plain.setup, plain.draw(), triton=False)
-    path.sample.batch = 3
+    path = CudaBackend(plain.model.network, plain.classes.id_of_index, plain.device, plain.precision, False)
+    path.sampler.batch = 3
     for step, passes in (40, 5), (50, 5), (900, 5), (50, 2):  # it keeps nothing of a larger scan
         points = points_of(street[0])[::step]
-        found, expected = path(points, plain.draw(passes)), plain(points, passes)
+        found, expected = (
+            path.segment(points, SMALL, plain.sampling(passes), plain.lift),
+            plain(points, passes),
+        )
         assert np.abs(values(found) - values(expected)).max() < 1e-4
         assert (found.label == expected.label).mean() > 0.99
         assert found.coverage == expected.coverage
-    assert path(np.zeros((0, 4)), plain.draw()).label.shape == (0,)
-    with pytest.raises(InputError, match="intensity"):
-        path(points * (1, 1, 1, 255), plain.draw())
+    assert path.segment(np.zeros((0, 4)), SMALL, plain.sampling()).label.shape == (0,)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -107,7 +109,7 @@ from triton.backends.compiler import GPUTarget
 from ause_ros.segmentation.backends.cuda.reduction import BLOCK
 from ause_ros.segmentation.backends.cuda.reduction import _summarise
 
-kinds = ["*bf16", *["*fp32"] * 3, *["i32"] * 3, *["constexpr"] * 3]
+kinds = ["*bf16", *["*fp32"] * 3, "fp32", *["i32"] * 3, *["constexpr"] * 3]
 sizes = {"classes": 19, "rows": 32, "block": BLOCK}
 source = triton.compiler.ASTSource(_summarise, dict(zip(_summarise.arg_names, kinds)), sizes)
 print(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ptx"])
@@ -127,12 +129,14 @@ def test_a_path_that_fails_its_check_gives_way_loudly(segmenter, monkeypatch, ca
     plain = definition(segmenter)
 
     def chosen(with_triton, without):
-        monkeypatch.setattr(device_path, "find_spec", lambda _: True)
+        monkeypatch.setattr(choice, "find_spec", lambda _: True)
         monkeypatch.setattr(device_path, "_reduction", lambda triton: with_triton if triton else without)
         caplog.clear()
-        return checked_path(plain.setup, plain.draw(), plain.path).name
+        return choice.checked_gpu_backend(
+            plain.model, plain.device, plain.precision, SMALL, plain.sampling()
+        ).name
 
-    def one_pass_only(logits, sigma, noise):
+    def one_pass_only(logits, sigma, noise, temperature):
         return tiled_summary(logits[:1], sigma, noise)
 
     assert chosen(tiled_summary, None) == "batched, with Triton"

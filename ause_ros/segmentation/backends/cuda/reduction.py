@@ -11,12 +11,12 @@ BLOCK = 128  # pixels: one for each thread of four warps
 _HUGE = tl.constexpr(HUGE)
 
 
-def fused_summary(logits: Tensor, sigma: Tensor, noise: Tensor) -> Tensor:
+def fused_summary(logits: Tensor, sigma: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
     """QUANTITIES as (5, P), from contiguous logits of (T, C, P), σ of (C, P) and noise of (S, C)."""
     passes, classes, pixels = logits.shape
     out = logits.new_empty(len(QUANTITIES), pixels, dtype=torch.float32)
     sizes = pixels, passes, len(noise), classes, triton.next_power_of_2(classes), BLOCK
-    _summarise[(triton.cdiv(pixels, BLOCK),)](logits, sigma, noise, out, *sizes)
+    _summarise[(triton.cdiv(pixels, BLOCK),)](logits, sigma, noise, out, 1 / temperature, *sizes)
     return out
 
 
@@ -27,6 +27,7 @@ def _summarise(
     sigma: tl.tensor,
     noise: tl.tensor,
     out: tl.tensor,
+    scale: tl.tensor,
     pixels: tl.tensor,
     passes: tl.tensor,
     samples: tl.tensor,
@@ -46,7 +47,7 @@ def _summarise(
         p = tl.zeros((rows, block), tl.float32)
         for s in range(samples):
             sampled = f + spread * tl.load(noise + s * classes + c, real, 0)
-            e = tl.exp(sampled - tl.max(sampled, 0)[None, :])
+            e = tl.exp((sampled - tl.max(sampled, 0)[None, :]) * scale)
             p += e * (1 / (tl.sum(e, 0) * samples))[None, :]
         mean += p * (1 / passes)
         entropies += _entropy(p, classes)

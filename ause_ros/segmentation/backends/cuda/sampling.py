@@ -1,4 +1,4 @@
-"""MC dropout in batches of passes, and logit sampling, without a word from the host."""
+"""MC dropout in batches of passes, and logit sampling, with no CPU-GPU synchronisation."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,38 +7,37 @@ from itertools import count
 import torch
 from torch import Tensor
 
-from ause_ros.segmentation.backends.sampling import TILE, SamplingConfig, tuned_network
+from ause_ros.segmentation.backends.plain import TILE
 from ause_ros.segmentation.networks.base import Drop, LinearHead, Network
-from ause_ros.segmentation.uncertainty import Masks, draw_noise, summarise
+from ause_ros.segmentation.uncertainty import SamplingConfig, summarise
 
-Reduction = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""From logits of (T, C, P), σ of (C, P) and noise of (S, C), to QUANTITIES as (5, P)."""
+Reduction = Callable[[Tensor, Tensor, Tensor, float], Tensor]
+"""From logits of (T, C, P), σ of (C, P), noise of (S, C) and a temperature, to QUANTITIES as (5, P)."""
 
 
-def tiled_summary(logits: Tensor, sigma: Tensor, noise: Tensor) -> Tensor:
+def tiled_summary(logits: Tensor, sigma: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
     """The definition as a `Reduction`, for a GPU without Triton."""
     tiles = zip(logits.mT.split(TILE, dim=1), sigma.T.split(TILE), strict=True)
-    return torch.cat([summarise(f, spread, noise) for f, spread in tiles], dim=1)
+    return torch.cat([summarise(f, spread, noise, temperature) for f, spread in tiles], dim=1)
 
 
 class BatchedSampler:
     """The first call with a draw uploads its masks and noise. Later ones can be captured in a graph."""
 
-    def __init__(
-        self, network: Network, device: torch.device, precision: torch.dtype, reduce: Reduction
-    ) -> None:
-        self._network, self._reduce = tuned_network(network, device, precision), reduce
+    def __init__(self, network: Network, device: torch.device, reduce: Reduction) -> None:
+        self._network, self._reduce = network, reduce
         self._masks = cache(_KeptMasks)
-        self._noise = cache(lambda *draw: torch.from_numpy(draw_noise(*draw)).to(device))
+        self._noise = cache(lambda draw, classes: torch.from_numpy(draw.noise(classes)).to(device))
         self.batch = 0  # passes at once; 0 until it is measured
 
-    def __call__(self, image: Tensor, draw: SamplingConfig) -> Tensor:
-        """QUANTITIES as (5, H·W) for a (5, H, W) image."""
+    def logits(self, image: Tensor, draw: SamplingConfig) -> tuple[Tensor, Tensor]:
+        """Logits as (T, C, H·W) and σ as (C, H·W)."""
         shared, head = self._network.trunk(self._network.padded(image[None])), self._network.linear_head()
-        logits, sigma = (
-            self._from_tail(shared, draw) if head is None else self._from_head(shared[0], head, draw)
-        )
-        return self._reduce(logits, sigma, self._noise(draw.seed, draw.samples, len(sigma)))
+        return self._from_tail(shared, draw) if head is None else self._from_head(shared[0], head, draw)
+
+    def reduce(self, logits: Tensor, sigma: Tensor, draw: SamplingConfig) -> Tensor:
+        """QUANTITIES as (5, P)."""
+        return self._reduce(logits, sigma, self._noise(draw, len(sigma)), draw.temperature)
 
     def _from_head(self, features: Tensor, head: LinearHead, draw: SamplingConfig) -> tuple[Tensor, Tensor]:
         """Dropping a channel is dropping its weights, so all passes are one matrix product."""
@@ -47,7 +46,8 @@ class BatchedSampler:
         weights = drop(head.logits.weight.permute(2, 1, 0, 3))[..., 0].mT.flatten(0, 1)  # (T·C, F)
         features = features.float()
         logits = torch.addmm(head.logits.bias.repeat(draw.passes)[:, None], weights, features[0].flatten(1))
-        return logits.unflatten(0, (draw.passes, -1)), head.spread(features)[0].flatten(1).contiguous()
+        logits, sigma = logits.unflatten(0, (draw.passes, -1)), head.spread(features)
+        return logits, torch.zeros_like(logits[0]) if sigma is None else sigma[0].flatten(1).contiguous()
 
     def _from_tail(self, shared: list[Tensor], draw: SamplingConfig) -> tuple[Tensor, Tensor]:
         self.batch = self.batch or self._passes_that_fit(shared)
@@ -77,7 +77,7 @@ class _KeptMasks:
     """`Masks` that stay on the device once they are drawn."""
 
     def __init__(self, draw: SamplingConfig, passes: range) -> None:
-        self._masks = Masks(draw.seed, passes, draw.rate)
+        self._masks = draw.masks(passes)
         self._scales: list[Tensor] = []
 
     def drop(self) -> Drop:

@@ -1,23 +1,21 @@
 """A model's figures over the ten common classes, as the mean of five seeds, and against T and S."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ause_ros import Segmenter
 from ause_ros.evaluation.offline import evaluate
 from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.metrics.figures import Figures
 from ause_ros.metrics.points import MEASURES
 from ause_ros.sources.playlist import playlist
 from ause_ros.sources.settings import Purpose, SourceSettings
 from benchmarks.timing import COMMON, parser
 
 
-def figures(entry: dict[str, Any]) -> np.ndarray:
-    return np.array(
-        [entry["iou"], *(entry["ause"][m] for m in MEASURES), entry["chance"], entry["ece"]], float
-    )
+def figures(entry: Figures) -> np.ndarray:
+    return np.array([entry.iou, *(entry.ause[m] for m in MEASURES), entry.chance, entry.ece], float)
 
 
 def main() -> None:
@@ -43,9 +41,9 @@ def main() -> None:
             evaluate(run, EvaluationSettings(), Segmenter(loaded.model, s)).summary() for s in settings
         ]
         for name in loaded.classes.names if (passes, samples) == (30, 10) else ():
-            show(name, np.mean([figures(summary["classes"][name]) for summary in summaries], axis=0))
-        by_seed = np.array([[figures(s["classes"][name]) for name in COMMON] for s in summaries]).mean(axis=1)
-        by_seed[:, -1] = [summary["all"]["ece"] for summary in summaries]  # over all points
+            show(name, np.mean([figures(summary.classes[name]) for summary in summaries], axis=0))
+        by_seed = np.array([[figures(s.classes[name]) for name in COMMON] for s in summaries]).mean(axis=1)
+        by_seed[:, -1] = [summary.overall.ece for summary in summaries]  # over all points
         show(f"T={passes} S={samples}", by_seed.mean(axis=0))
         show("  seeds' range", np.ptp(by_seed, axis=0))
 

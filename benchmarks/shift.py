@@ -1,6 +1,7 @@
 """A model out of its domain, on nuScenes scans: its scores, and whether its uncertainty rises."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from tests.scenes import nuscenes_scans
 NUSCENES = {"preset": "hdl32e", "height": 1.84, "min_range": 2.0}
 
 
-def measure(segmenter: Segmenter, scans: list[Scan], label_classes: str) -> list[float]:
+def measure(segmenter: Segmenter, scans: list[Scan], label_classes: str) -> list[Any]:
     evaluator, read = (
         Evaluator(EvaluationSettings(label_classes=label_classes)),
         SensorReader(segmenter.settings.sensor),
@@ -28,16 +29,16 @@ def measure(segmenter: Segmenter, scans: list[Scan], label_classes: str) -> list
         evaluator(scan.name, result.on(scan.points), scan.labels)
         means.append([getattr(result, m)[result.confidence > 0].mean() for m in ("predictive", "model")])
     summary = evaluator.result.summary(full=False)
-    labelled = [entry for entry in summary["classes"].values() if entry["status"] == "ok"]
-    overall = summary["all"]
-    ause = [overall["ause"][m] for m in MEASURES]
+    labelled = [entry for entry in summary.classes.values() if entry.status == "ok"]
+    overall = summary.overall
+    ause = [overall.ause[m] for m in MEASURES]
     return [
         len(labelled),
-        np.mean([e["iou"] for e in labelled]),
-        overall["accuracy"],
+        np.mean([e.iou or 0 for e in labelled]),
+        overall.accuracy,
         *ause,
-        overall["chance"],
-        overall["ece"],
+        overall.chance,
+        overall.ece,
         *np.mean(means, axis=0),
     ]
 

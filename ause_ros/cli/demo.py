@@ -8,7 +8,7 @@ from ause_ros.cli.play import Loop, Rate, open_run
 from ause_ros.cli.terminal import conclude, console, say
 from ause_ros.evaluation.predictions import purpose
 from ause_ros.evaluation.settings import EvaluationSettings
-from ause_ros.metrics.summary import Summary
+from ause_ros.metrics.figures import Summary
 from ause_ros.report.folder import check_folder
 from ause_ros.report.tables import class_table
 from ause_ros.segmentation.settings import SegmenterSettings
@@ -50,7 +50,7 @@ def command(
     with Live(console=console, transient=True, auto_refresh=False) as live:
 
         def show(summary: Summary) -> None:
-            if (scans := summary["all"]["scans"]) > counted[0]:
+            if (scans := summary.overall.scans) > counted[0]:
                 counted[0] = scans
                 if console.is_terminal:
                     live.update(class_table(summary), refresh=True)

@@ -70,12 +70,9 @@ def conclude(result: Result, out: Path, gates: list[Gate], waived: list[str]) ->
     console.print(class_table(report))
     for finding in result.findings[:3]:
         say(f"confident error in scan {finding.scan}: {finding.caption}")
-    for warning in [
-        *report["warnings"],
-        *(f"skipped {scan}: {reason}" for scan, reason in result.faults[:20]),
-    ]:
+    for warning in [*report.warnings, *(f"skipped {scan}: {reason}" for scan, reason in result.faults[:20])]:
         warn(warning)
-    counts = ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in report["scans"].items())
+    counts = ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in report.scans.items())
     say(f"{'partial run: ' * result.partial}{counts}. Wrote {out / 'report.html'} and report.json")
     failed = not apply_gates(gates, report, None, waived)
     lost = result.counts["skipped"] or result.warnings

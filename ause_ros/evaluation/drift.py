@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ause_ros.evaluation.profile import ELEVATIONS, SECTORS
+from ause_ros.evaluation.profile import ELEVATIONS, SECTORS, ProfileFigures
 
 FEWER = 0.62  # the lower occupancy of then and now, over the higher
 SECTOR_FEWER = 0.25  # a parked car's windows and paint swallow many of a sector's beams
@@ -14,19 +14,19 @@ COMMON = 0.05  # a class counts if it has this share, then and now
 LESS_SURE = 0.3  # the rise in a class's mean uncertainty
 
 
-def drift(baseline: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:
+def drift(baseline: ProfileFigures, now: ProfileFigures) -> dict[str, str]:
     """What moved, of `elevation`, `azimuth` and `uncertainty`, between two profile summaries."""
     sectors = np.linspace(-180, 180, SECTORS + 1)
     moved = {
-        "elevation": _occupancy(baseline["elevations"], now["elevations"], ELEVATIONS, FEWER),
+        "elevation": _occupancy(baseline.elevations, now.elevations, ELEVATIONS, FEWER),
         # Shares, so that a loss all round shows under elevation alone.
-        "azimuth": _occupancy(_shares(baseline["sectors"]), _shares(now["sectors"]), sectors, SECTOR_FEWER),
+        "azimuth": _occupancy(_shares(baseline.sectors), _shares(now.sectors), sectors, SECTOR_FEWER),
         "uncertainty": [
-            f"{name} rose from {then['uncertainty']:.2f} to {entry['uncertainty']:.2f}"
-            for name, entry in now["classes"].items()
-            if (then := baseline["classes"].get(name))
-            and min(then["share"], entry["share"]) >= COMMON
-            and entry["uncertainty"] - then["uncertainty"] > LESS_SURE
+            f"{name} rose from {then.uncertainty:.2f} to {entry.uncertainty:.2f}"
+            for name, entry in now.classes.items()
+            if (then := baseline.classes.get(name))
+            and min(then.share, entry.share) >= COMMON
+            and entry.uncertainty - then.uncertainty > LESS_SURE
         ],
     }
     return {what: "; ".join(where) for what, where in moved.items() if where}

@@ -1,11 +1,10 @@
 """Evaluation of streams: late, lossy and looping, with a recent window beside the totals."""
 
-import json
 from collections import deque
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 
 from ause_ros.core.cloud import XYZ, Cloud
@@ -15,13 +14,13 @@ from ause_ros.core.stamps import stamp_name
 from ause_ros.evaluation.drift import drift
 from ause_ros.evaluation.evaluator import Evaluator
 from ause_ros.evaluation.pairing import LABELS, PREDICTIONS, SeenScans, StampPairer
-from ause_ros.evaluation.profile import Profile
+from ause_ros.evaluation.profile import Profile, ProfileFigures
 from ause_ros.evaluation.result import Result
 from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.findings.in_scan import Finding, find
 from ause_ros.findings.settings import FindingSettings
+from ause_ros.metrics.figures import Summary
 from ause_ros.metrics.points import MEASURES, ScoredPoints
-from ause_ros.metrics.summary import Summary
 
 WINDOW_STEPS = 4  # the window's start moves on in this many steps a window
 PROFILE_SCANS = 10  # drift is judged over these
@@ -110,7 +109,7 @@ class LiveEvaluation:
         tally.add_packed(self._marks[0], sign=-1)
         return self.result.summary(tally, full=False)
 
-    def profile(self) -> dict[str, Any]:
+    def profile(self) -> ProfileFigures:
         """Of the last few predictions."""
         classes = self.result.classes
         return sum(self._profiles, Profile.empty(len(classes))).summary(classes.names)
@@ -150,13 +149,17 @@ class LiveEvaluation:
         return LatestScan(cloud, points, found.best[: settings.shown])
 
 
-def _read_baseline(name: str) -> dict[str, Any]:
+class _Baseline(msgspec.Struct):
+    profile: ProfileFigures
+
+
+def _read_baseline(name: str) -> ProfileFigures:
     path = Path(name).expanduser()
     file = path / "report.json" if path.is_dir() else path
     try:
-        profile: dict[str, Any] = json.loads(file.read_bytes())["profile"]
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        profile = msgspec.json.decode(file.read_bytes(), type=_Baseline).profile
+    except (OSError, msgspec.DecodeError) as error:
         raise InputError(f"baseline {file} is not a report.json of ours: {error}") from error
-    if not profile["scans"]:
+    if not profile.scans:
         raise InputError(f"baseline {file} holds no scans")
     return profile

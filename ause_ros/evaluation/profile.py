@@ -1,9 +1,9 @@
 """What can be watched without labels: where points fall, what is predicted, and how surely."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from ause_ros.metrics.points import ScoredPoints
 from ause_ros.metrics.tally import FIXED_POINT
@@ -12,6 +12,20 @@ EVERY = 7  # points; it shares no factor with a sensor's beam count, so all beam
 ELEVATIONS = np.arange(-46, -1, 4)  # band edges in degrees; higher beams see the scene's skyline
 SECTORS = 36
 NEAR = 1.5  # m; nearer returns are the vehicle itself, or whatever blocks the sensor
+
+
+class PredictedClass(Struct, frozen=True):
+    share: float  # of all predicted points
+    uncertainty: float  # mean, predictive
+
+
+class ProfileFigures(Struct, frozen=True):
+    """Points a scan in each elevation band and azimuth sector, and the classes that were predicted."""
+
+    scans: int
+    elevations: list[float]
+    sectors: list[float]
+    classes: dict[str, PredictedClass]
 
 
 @dataclass
@@ -49,17 +63,16 @@ class Profile:
     def __add__(self, other: "Profile") -> "Profile":
         return Profile(*(counts + getattr(other, name) for name, counts in vars(self).items()))
 
-    def summary(self, names: tuple[str, ...]) -> dict[str, Any]:
-        """Points a scan by band and sector; share and mean uncertainty by predicted class."""
+    def summary(self, names: tuple[str, ...]) -> ProfileFigures:
         scans = int(self.scans[0])
         points, sums = self.classes[:, 1:].tolist()
-        return {
-            "scans": scans,
-            "elevations": (self.elevations * EVERY / max(scans, 1)).round(1).tolist(),
-            "sectors": (self.sectors * EVERY / max(scans, 1)).round(1).tolist(),
-            "classes": {
-                name: {"share": n / sum(points), "uncertainty": total / FIXED_POINT / n}
+        return ProfileFigures(
+            scans,
+            (self.elevations * EVERY / max(scans, 1)).round(1).tolist(),
+            (self.sectors * EVERY / max(scans, 1)).round(1).tolist(),
+            {
+                name: PredictedClass(n / sum(points), total / FIXED_POINT / n)
                 for name, n, total in zip(names, points, sums, strict=True)
                 if n
             },
-        }
+        )

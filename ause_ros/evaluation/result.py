@@ -17,7 +17,8 @@ from ause_ros.core.files import replacing
 from ause_ros.evaluation.profile import Profile
 from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.findings.in_scan import Finding, ranked
-from ause_ros.metrics.summary import Summary, summarise
+from ause_ros.metrics.figures import Summary
+from ause_ros.metrics.summary import summarise
 from ause_ros.metrics.tally import Tally
 
 FORMAT = 1
@@ -47,7 +48,7 @@ class Result:
 
     @classmethod
     def empty(cls, classes: ClassSet, settings: EvaluationSettings) -> "Result":
-        tally = Tally.empty(len(classes), len(settings.fields.measures))
+        tally = Tally.empty(len(classes), settings.fields.measures)
         return cls(classes, settings, tally, Profile.empty(len(classes)))
 
     @property
@@ -110,8 +111,7 @@ class Result:
 
     def summary(self, tally: Tally | None = None, full: bool = True) -> Summary:
         """The figures of this result, or of a part of it."""
-        measures, least = self.settings.fields.measures, self.settings.min_points
-        return summarise(tally or self.tally, self.classes.names, measures, least, full)
+        return summarise(tally or self.tally, self.classes.names, self.settings.min_points, full)
 
     def save(self, file: Path) -> None:
         description, arrays = self.__getstate__()
@@ -168,7 +168,7 @@ class Result:
         self.pairs = {
             (truth, predicted): (n, points) for (truth, predicted), (n, points) in description["pairs"]
         }
-        self.tally.add_packed({name: arrays[f"tally.{name}"] for name in vars(self.tally)})
+        self.tally.add_packed({name: arrays[f"tally.{name}"] for name in self.tally.packed()})
         self.profile = Profile(**{name: arrays[f"profile.{name}"] for name in vars(self.profile)})
         for rank, plain in enumerate(description["findings"]):
             box = {corner: tuple(plain[corner]) for corner in ("low", "high")}

@@ -24,7 +24,8 @@ RIGHT, WRONG = 0, 1
 def empty_counts(*leading: int, bits: int = FINE) -> np.ndarray:
     """Zeros of (..., bins, 2): the right and the wrong points in each bin.
 
-    Most bins stay empty. Fresh pages cost nothing until they are written, as NumPy's huge ones would.
+    Most bins stay empty, and mmap's pages take no memory until they are written. `np.zeros` would ask
+    for huge pages, of which one write fills 2 MB.
     """
     shape = *leading, OCTAVES << bits, 2
     return np.ndarray(shape, np.int64, mmap.mmap(-1, 8 * math.prod(shape), access=mmap.ACCESS_COPY))
@@ -53,13 +54,19 @@ def bin_values(bins: int) -> np.ndarray:
 
 @compiled
 def count(counts: np.ndarray, truth: np.ndarray, predicted: np.ndarray, bins: np.ndarray) -> None:
-    """Add points to (classes, bins, 2). A wrong point counts against both of its classes."""
+    """Add points, by their fine bins, to fine or coarse (rows, bins, 2) counts.
+
+    A wrong point counts in the rows of both its classes. Points whose truth is row 0 are dropped.
+    """
+    shift = 0 if counts.shape[1] > OCTAVES << COARSE else FINE - COARSE
     for i in range(len(bins)):
+        if truth[i] == 0:
+            continue
         if truth[i] == predicted[i]:
-            counts[truth[i], bins[i], RIGHT] += 1
+            counts[truth[i], bins[i] >> shift, RIGHT] += 1
         else:
-            counts[truth[i], bins[i], WRONG] += 1
-            counts[predicted[i], bins[i], WRONG] += 1
+            counts[truth[i], bins[i] >> shift, WRONG] += 1
+            counts[predicted[i], bins[i] >> shift, WRONG] += 1
 
 
 def coarsened(counts: np.ndarray) -> np.ndarray:

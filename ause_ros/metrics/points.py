@@ -1,19 +1,45 @@
 """A scan as the metrics see it: class indices and uncertainties, point by point."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+
+from ause_ros.metrics.histogram import bin_numbers
 
 MEASURES = ("predictive", "model", "data")
 
 
 @dataclass(frozen=True)
+class ScanInfo:
+    """Which scan some points belong to, and where its sensor was."""
+
+    name: str
+    source: str = ""  # empty for a live stream
+    number: int = 0  # its place in its source, or in the order of arrival
+    stamp: int = 0  # ns; some simulators leave it at 0
+    frame: str = ""
+    key: int = 0  # 63 bits from its frame, stamp and points: the same live and offline
+    pose: np.ndarray | None = None  # 4x4: the cloud's frame in a fixed frame
+    mount: np.ndarray | None = None  # 4x4: the sensor in the cloud's frame; None if they are the same
+
+
+@dataclass(frozen=True)
 class ScoredPoints:
-    xyz: np.ndarray  # (3, N) float32
-    predicted: np.ndarray  # uint8 class indices
-    truth: np.ndarray  # the same; IGNORED too where there is no label, and outside the region
+    """The points of a cloud of predictions, followed by any labelled points that it lacks."""
+
+    xyz: np.ndarray  # (3, N) float32, in the cloud's frame
+    predicted: np.ndarray  # uint8 class indices; IGNORED where there is no prediction
+    truth: np.ndarray  # the same; IGNORED where there is no label, and outside the region
     uncertainty: dict[str, np.ndarray]  # float32, by measure
     confidence: np.ndarray | None  # float32 in 0..1; 0 where the point is unseen
+    trusted: np.ndarray | None = None  # bool, from a calibrated model
+    instances: np.ndarray | None = None  # uint32 instance ids of the labels; 0 is none
+
+    @cached_property
+    def bins(self) -> dict[str, np.ndarray]:
+        """Each point's fine histogram bin, by measure."""
+        return {measure: bin_numbers(values) for measure, values in self.uncertainty.items()}
 
     def fingerprint(self) -> int:
         """Differs when labels or predictions do, but not with the order of the points."""

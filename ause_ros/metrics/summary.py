@@ -1,160 +1,164 @@
-"""From counts to figures. The result is plain data, in the shape that report.json has."""
+"""From counts to figures."""
 
 import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from ause_ros.metrics.ause import NEVER_CORRECT, OK, Scores
-from ause_ros.metrics.histogram import RIGHT, WRONG
+from ause_ros.metrics.ause import ABSENT, NEVER_CORRECT, OK, AuseMeter, Scores
+from ause_ros.metrics.figures import (
+    BandFigures,
+    ByMeasure,
+    Curves,
+    Figures,
+    Overall,
+    RangeBand,
+    Reliability,
+    RocFigures,
+    Sparsification,
+    Summary,
+)
 from ause_ros.metrics.ranking import Ranking
 from ause_ros.metrics.roc import Roc
 from ause_ros.metrics.tally import BANDS, FIXED_POINT, Tally
 
-Summary = dict[str, Any]
 KEPT = np.linspace(1, 0.02, 50)  # the share of the points that remains, along every curve
-PAPER_SCALE = 10
+PAPER_SCALE = 10  # the paper's Table I gives ten times the area
+IOU_DROP, SKILL_DROP = 0.2, 0.3  # a class has worsened if it loses more than either
 
 
-def summarise(
-    tally: Tally, names: tuple[str, ...], measures: tuple[str, ...], min_points: int, full: bool = True
-) -> Summary:
-    """`classes` by name, and `all`. Without `full`, it lacks what only reports show."""
-    rankings = {
-        m: [Ranking.of(row) for row in rows[1:]] for m, rows in zip(measures, tally.ranks, strict=True)
-    }
-    scores = {m: Scores.of(rankings[m], min_points) for m in measures}
-    main = scores[measures[0]]
-    classes = {
-        name: {
-            "status": main.status[c],
-            "iou": _number(main.iou[c]),
-            "support": int(main.support[c]),
-            "chance": _number(main.chance[c]),
-            **{
-                key: {m: _number(getattr(scores[m], key)[c]) for m in measures}
-                for key in ("ause", "bound", "skill")
-            },
-            **_reliability(tally.reliability[c + 1]),
-            **_certainty(tally.confusion, [c + 1]),
-            "curves": _curves({m: rankings[m][c] for m in measures}) if main.support[c] else None,
-        }
-        for c, name in enumerate(names)
-    }
-    summary: Summary = {"classes": classes, "all": _overall(tally, classes, measures)}
-    if full:
-        for entry in [*classes.values(), summary["all"]]:
-            entry["paper_scale"] = {m: _paper_scale(entry, m) for m in measures}
-        summary["confusion"] = tally.confusion.sum(axis=2)[1:].tolist()
-        summary["range_bands"] = _bands(tally, names, min_points)
-    return summary
+def summarise(tally: Tally, names: tuple[str, ...], min_points: int, full: bool = True) -> Summary:
+    """The figures of a tally. Without `full`, the confusion matrix and range bands are left out."""
+    rankings = {measure: meter.rankings() for measure, meter in tally.meters.items()}
+    scores = {measure: Scores.of(ranked, min_points) for measure, ranked in rankings.items()}
+    classes = {name: _class_figures(tally, scores, rankings, c) for c, name in enumerate(names)}
+    summary = Summary(classes=classes, overall=_overall(tally, classes))
+    if not full:
+        return summary
+    confusion = tally.confusion.sum(axis=2)[1:].tolist()
+    return replace(summary, confusion=confusion, range_bands=_range_bands(tally, names, min_points))
 
 
-def worst_first(classes: dict[str, Summary]) -> list[str]:
-    """Never correct, then by rising skill, then those with too few points. Absent ones are left out."""
+def means(classes: Mapping[str, Figures], measures: Iterable[str]) -> Overall:
+    """IoU, precision and recall over the classes with enough points, and the rest over the `ok` ones."""
+    ok = [figures for figures in classes.values() if figures.status == OK]
+    never = [name for name, figures in classes.items() if figures.status == NEVER_CORRECT]
 
-    def place(name: str) -> tuple[int, float]:
-        entry = classes[name]
-        if entry["status"] == OK:
-            return 1, entry["skill"]["predictive"]
-        return 0 if entry["status"] == NEVER_CORRECT else 2, -entry["support"]
+    def mean(metric: str, measure: str = "", zeros: int = 0) -> float | None:
+        values = [figures.value(metric, measure) for figures in ok]
+        return None if None in values else _ratio(sum(filter(None, values)), len(values) + zeros)
 
-    return sorted((name for name in classes if classes[name]["support"]), key=place)
+    chance, ause = mean("chance"), {m: mean("ause", m) for m in measures}
+    return Overall(
+        status=OK if ok else NEVER_CORRECT if never else ABSENT,
+        classes=len(ok),
+        never_correct=never,
+        iou=mean("iou", zeros=len(never)),
+        precision=mean("precision", zeros=len(never)),
+        recall=mean("recall", zeros=len(never)),
+        chance=chance,
+        ause=ause,
+        bound={m: mean("bound", m) for m in ause},
+        skill={m: None if area is None else 1 - area / (chance or 1) for m, area in ause.items()},
+        paper_scale={m: mean("paper_scale", m, zeros=len(never)) for m in ause},
+    )
 
 
 def worsened(whole: Summary, recent: Summary) -> list[str]:
-    """The classes whose IoU or skill is clearly lower in the window than over the whole run."""
+    """The classes whose IoU or skill is clearly lower in the recent window than over the whole run."""
 
-    def fell(then: Summary, now: Summary) -> bool:
-        if then["status"] != OK or now["status"] != OK:
-            return bool(then["status"] == OK and now["status"] == NEVER_CORRECT)
-        return bool(
-            then["iou"] - now["iou"] > 0.2 or then["skill"]["predictive"] - now["skill"]["predictive"] > 0.3
-        )
+    def fell(then: Figures, now: Figures) -> bool:
+        if then.status != OK or now.status != OK:
+            return then.status == OK and now.status == NEVER_CORRECT
+        limits = {"iou": IOU_DROP, "skill": SKILL_DROP}
+        return any((then.value(key) or 0) - (now.value(key) or 0) > drop for key, drop in limits.items())
 
-    return [name for name, entry in whole["classes"].items() if fell(entry, recent["classes"][name])]
-
-
-def means(classes: dict[str, Summary], measures: tuple[str, ...]) -> Summary:
-    """IoU over the classes with enough points, and the rest over those that are `ok`."""
-    ok = [entry for entry in classes.values() if entry["status"] == OK]
-    never = [name for name, entry in classes.items() if entry["status"] == NEVER_CORRECT]
-    chance = _mean([entry["chance"] for entry in ok])
-    ause, bound = ({m: _mean([entry[key][m] for entry in ok]) for m in measures} for key in ("ause", "bound"))
-    return {
-        "status": OK if ok else NEVER_CORRECT if never else "absent",
-        "classes": len(ok),
-        "never_correct": never,
-        "iou": _mean([entry["iou"] for entry in ok] + [0] * len(never)),
-        "chance": chance,
-        "ause": ause,
-        "bound": bound,
-        "skill": {m: None if area is None else 1 - area / (chance or 1) for m, area in ause.items()},
-    }
+    return [name for name, figures in whole.classes.items() if fell(figures, recent.classes[name])]
 
 
-def _paper_scale(entry: Summary, measure: str) -> float | None:
-    """The AUSE of a class, or of the mean, as the paper's Table I would give it."""
-    ok = entry.get("classes", entry["status"] == OK)
-    never = len(entry["never_correct"]) if "never_correct" in entry else entry["status"] == NEVER_CORRECT
-    return _ratio(PAPER_SCALE * (entry["ause"][measure] or 0) * ok, ok + never)
+def _class_figures(
+    tally: Tally, scores: dict[str, Scores], rankings: dict[str, list[Ranking]], c: int
+) -> Figures:
+    def by_measure(metric: str) -> ByMeasure:
+        return {measure: _number(getattr(each, metric)[c]) for measure, each in scores.items()}
+
+    main, ause, row = scores["predictive"], by_measure("ause"), c + 1
+    right, labelled = tally.confusion[row, row].sum(), int(tally.confusion[row].sum())
+    has_enough = main.status[c] in (OK, NEVER_CORRECT)
+    return Figures(
+        status=main.status[c],
+        support=int(main.support[c]),
+        labelled=labelled,
+        iou=_number(main.iou[c]),
+        precision=_ratio(right, tally.confusion[1:, row].sum()),
+        recall=_ratio(right, labelled),
+        chance=_number(main.chance[c]),
+        ause=ause,
+        bound=by_measure("bound"),
+        skill=by_measure("skill"),
+        paper_scale={m: PAPER_SCALE * (area or 0.0) if has_enough else None for m, area in ause.items()},
+        curves=_curves({m: ranked[c] for m, ranked in rankings.items()}) if main.support[c] else None,
+        **_reliability(tally.reliability[row]),
+        **_certainty(tally.confusion, [row]),
+    )
 
 
-def _overall(tally: Tally, classes: dict[str, Summary], measures: tuple[str, ...]) -> Summary:
+def _overall(tally: Tally, classes: dict[str, Figures]) -> Overall:
     confusion = tally.confusion.sum(axis=2)
-    points, seen = int(confusion[1:].sum()), int(tally.reliability[..., 0].sum())
-    curves = [entry["curves"] for entry in classes.values() if entry["status"] == OK]
-    return {
-        **means(classes, measures),
-        "scans": int(tally.scans[0]),
-        "support": points,
-        "accuracy": _ratio(confusion.diagonal()[1:].sum(), points),
-        "coverage": _ratio(seen, points) if seen else None,
-        "nan_uncertainties": dict(zip(measures, tally.not_numbers.tolist(), strict=True)),
+    points = int(confusion[1:].sum())
+    # Unseen points have a confidence of 0. Without a confidence, they are those with no prediction.
+    seen = tally.reliability[..., 0].sum() or confusion[1:, 1:].sum()
+    curves = [figures.curves for figures in classes.values() if figures.status == OK and figures.curves]
+    return replace(
+        means(classes, tally.meters),
+        scans=int(tally.scans[0]),
+        support=points,
+        labelled=points,
+        accuracy=_ratio(confusion.diagonal()[1:].sum(), points),
+        coverage=_ratio(seen, points),
+        nan_uncertainties=dict(zip(tally.meters, tally.not_numbers.tolist(), strict=True)),
+        roc={measure: _roc(meter) for measure, meter in tally.meters.items()} if points else None,
+        curves=_mean_curves(curves, tally.meters) if curves else None,
         **_reliability(tally.reliability.sum(axis=0)),
         **_certainty(tally.confusion, list(range(len(confusion)))),
-        "roc": {m: _roc(rows) for m, rows in zip(measures, tally.ranks, strict=True)} if points else None,
-        "curves": _mean_curves(curves) if curves else None,
-    }
+    )
 
 
-def _curves(rankings: dict[str, Ranking]) -> Summary:
-    curves: Summary = {"oracle": _listed(next(iter(rankings.values())).oracle(KEPT))}
+def _curves(rankings: dict[str, Ranking]) -> Curves:
+    lines = {}
     for measure, ranking in rankings.items():
-        mean, deviation = ranking.remaining_uncertainty(KEPT)
-        lines = {"iou": ranking.sparsification(KEPT), "mean": mean, "deviation": deviation}
-        curves[measure] = {key: _listed(line) for key, line in lines.items()}
-    return curves
+        columns = ranking.sparsification(KEPT), *ranking.remaining_uncertainty(KEPT)
+        lines[measure] = Sparsification(*map(_listed, columns))
+    return Curves(_listed(rankings["predictive"].oracle(KEPT)), **lines)
 
 
-def _mean_curves(curves: list[Any]) -> Any:
-    if isinstance(curves[0], dict):
-        return {key: _mean_curves([each[key] for each in curves]) for key in curves[0]}
-    return _listed(np.mean(curves, axis=0))
+def _mean_curves(curves: list[Curves], measures: Iterable[str]) -> Curves:
+    lines = {}
+    for measure in measures:
+        columns = [(line.iou, line.mean, line.deviation) for line in (each.of(measure) for each in curves)]
+        lines[measure] = Sparsification(*map(_listed, np.mean(columns, axis=0)))
+    return Curves(_listed(np.mean([each.oracle for each in curves], axis=0)), **lines)
 
 
-def _roc(rows: np.ndarray) -> Summary:
-    counts = rows.sum(axis=0)
-    counts[:, RIGHT] -= rows[0, :, RIGHT]  # points that are not scored
-    counts[:, WRONG] //= 2  # each stands under two classes
-    roc = Roc.of(Ranking.of(counts))
-    return {"error_rate": _listed(roc.error_rate), "auc": roc.auc, "optimal_auc": roc.optimal_auc}
+def _roc(meter: AuseMeter) -> RocFigures:
+    roc = Roc.of(meter.pooled_ranking())
+    return RocFigures(_listed(roc.error_rate), roc.auc, roc.optimal_auc)
 
 
-def _reliability(bins: np.ndarray) -> Summary:
+def _reliability(bins: np.ndarray) -> dict[str, Any]:
+    """The fields of `Figures` that follow from (bins, 3) sums of points, right points and confidence."""
     points, right, confidence = bins[:, 0], bins[:, 1], bins[:, 2] / FIXED_POINT
+    accuracy, mean_confidence = list(map(_ratio, right, points)), list(map(_ratio, confidence, points))
     return {
         "ece": _ratio(np.abs(right - confidence).sum(), points.sum()),
-        "reliability": {
-            "points": points.tolist(),
-            "accuracy": list(map(_ratio, right, points)),
-            "confidence": list(map(_ratio, confidence, points)),
-        },
+        "reliability": Reliability(points.tolist(), accuracy, mean_confidence),
     }
 
 
-def _certainty(confusion: np.ndarray, predicted: list[int]) -> Summary:
-    """Mukhoti and Gal's measures, point by point, over the points predicted as these classes."""
+def _certainty(confusion: np.ndarray, predicted: list[int]) -> dict[str, Any]:
+    """Mukhoti and Gal's measures, as fields of `Figures`, over the points predicted as these classes."""
     real = [c for c in predicted if c]
     right_unsure, right_sure = confusion[real, real].sum(axis=0)
     unsure, sure = confusion[1:, predicted].sum(axis=(0, 1))
@@ -166,19 +170,16 @@ def _certainty(confusion: np.ndarray, predicted: list[int]) -> Summary:
     }
 
 
-def _bands(tally: Tally, names: tuple[str, ...], min_points: int) -> list[Summary]:
+def _range_bands(tally: Tally, names: tuple[str, ...], min_points: int) -> list[RangeBand]:
     bands = []
-    for start, end, rows in zip(BANDS, (*BANDS[1:], None), tally.bands, strict=True):
-        scores = Scores.of([Ranking.of(row) for row in rows[1:]], min_points)
+    for start, end, meter in zip(BANDS, (*BANDS[1:], None), tally.bands, strict=True):
+        scores = Scores.of(meter.rankings(), min_points)
+        columns = scores.iou, scores.chance, scores.ause, scores.skill
         classes = {
-            name: {
-                "status": scores.status[c],
-                "support": int(scores.support[c]),
-                **{key: _number(getattr(scores, key)[c]) for key in ("iou", "chance", "ause", "skill")},
-            }
+            name: BandFigures(scores.status[c], int(scores.support[c]), *(_number(x[c]) for x in columns))
             for c, name in enumerate(names)
         }
-        bands.append({"from": start, "to": end, "classes": classes})
+        bands.append(RangeBand(start, end, classes))
     return bands
 
 
@@ -188,10 +189,6 @@ def _number(value: float) -> float | None:
 
 def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
-
-
-def _mean(values: list[float]) -> float | None:
-    return _ratio(sum(values), len(values))
 
 
 def _listed(values: np.ndarray) -> list[float]:

@@ -1,4 +1,4 @@
-"""All that the metrics need to know of any number of scans: whole numbers that add."""
+"""The counts behind every figure. They are integers, so scans add up exactly and in any order."""
 
 from dataclasses import dataclass
 
@@ -6,78 +6,101 @@ import numpy as np
 
 from ause_ros.core.classes import IGNORED
 from ause_ros.core.jit import compiled
-from ause_ros.metrics.histogram import COARSE, FINE, bin_numbers, coarsened, count, empty_counts
+from ause_ros.metrics.ause import AuseMeter
 from ause_ros.metrics.points import ScoredPoints
 
 BANDS = (0.0, 10.0, 20.0, 40.0)  # where each range band begins, in metres
 RELIABILITY_BINS = 15
 FIXED_POINT = 2**24  # confidences are summed as whole numbers, so that order cannot matter
+Packed = dict[str, np.ndarray]  # counts as (2, n): the flat places and values of those that are not zero
 
 
 @dataclass
 class Tally:
-    """K is the number of classes, with IGNORED as the first."""
+    """Counts over scored points. K is the number of classes plus one, for IGNORED."""
 
     scans: np.ndarray  # (1,)
-    ranks: np.ndarray  # (measures, K, bins, 2)
+    meters: dict[str, AuseMeter]  # by measure
     not_numbers: np.ndarray  # (measures,): NaN uncertainties
-    bands: np.ndarray  # (BANDS, K, coarse bins, 2), of the predictive uncertainty
-    confusion: np.ndarray  # (K, K, 2): truth, prediction, certain
+    bands: list[AuseMeter]  # coarse, of the predictive uncertainty
+    confusion: np.ndarray  # (K, K, 2): truth, prediction, whether certain
     reliability: np.ndarray  # (K, RELIABILITY_BINS, 3): by prediction; points, right, confidence
 
     @classmethod
-    def empty(cls, classes: int, measures: int) -> "Tally":
+    def empty(cls, classes: int, measures: tuple[str, ...]) -> "Tally":
         k = classes + 1
         return cls(
             np.zeros(1, np.int64),
-            empty_counts(measures, k),
-            np.zeros(measures, np.int64),
-            empty_counts(len(BANDS), k, bits=COARSE),
+            {measure: AuseMeter(classes, ignore=None) for measure in measures},
+            np.zeros(len(measures), np.int64),
+            [AuseMeter(classes, ignore=None).coarse() for _ in BANDS],
             np.zeros((k, k, 2), np.int64),
             np.zeros((k, RELIABILITY_BINS, 3), np.int64),
         )
 
     def add(self, points: ScoredPoints, threshold: float) -> None:
-        """`threshold` parts certain from uncertain."""
-        truth, scored = points.truth, points.truth != IGNORED
-        predicted = points.predicted * scored  # such points end up right about IGNORED, unread
-        for m, values in enumerate(points.uncertainty.values()):
-            bins = bin_numbers(values)
-            count(self.ranks[m], truth, predicted, bins)
-            self.not_numbers[m] += np.count_nonzero(np.isnan(values) & scored)
-            if m == 0:
-                first = _first_rows(points.xyz, len(self.confusion))
-                rows = self.bands.reshape(-1, *self.bands.shape[2:])
-                count(rows, first + truth, first + predicted, bins >> (FINE - COARSE))
-                _count_confusion(self.confusion, truth, predicted, values < threshold)
+        """Add one scan. A point is certain if its predictive uncertainty is under `threshold`."""
+        truth, predicted, scored = points.truth, points.predicted, points.truth != IGNORED
+        for m, (measure, meter) in enumerate(self.meters.items()):
+            meter.add_binned(truth, predicted, points.bins[measure])
+            self.not_numbers[m] += np.count_nonzero(np.isnan(points.uncertainty[measure]) & scored)
+        bands = _range_bands(points.xyz)
+        for band, meter in enumerate(self.bands):
+            meter.add_binned(truth * (bands == band), predicted, points.bins["predictive"])
+        certain = points.uncertainty["predictive"] < threshold
+        _count_confusion(self.confusion, truth, predicted * scored, certain)
         if points.confidence is not None:
             _count_reliability(self.reliability, truth, predicted, points.confidence)
         self.scans += 1
 
     def coarse(self) -> "Tally":
-        """A copy with the bins of a window."""
-        binned = "ranks", "bands"
-        return Tally(**{name: coarsened(x) if name in binned else x.copy() for name, x in vars(self).items()})
+        """A copy with coarse bins throughout, as the recent window uses."""
+        return Tally(
+            self.scans.copy(),
+            {measure: meter.coarse() for measure, meter in self.meters.items()},
+            self.not_numbers.copy(),
+            [meter.coarse() for meter in self.bands],
+            self.confusion.copy(),
+            self.reliability.copy(),
+        )
 
-    def packed(self) -> dict[str, np.ndarray]:
-        """Each array as (2, n): the places and values of its counts, most of which are zero."""
-        places = {name: np.flatnonzero(counts != 0) for name, counts in vars(self).items()}
-        return {name: np.stack([at, getattr(self, name).take(at)]) for name, at in places.items()}
+    def packed(self) -> Packed:
+        """All counts, in little memory. The arrays of one group are numbered end to end."""
+        packed = {}
+        for name, arrays in self._groups().items():
+            parts = []
+            for number, counts in enumerate(arrays):
+                places = np.flatnonzero(counts != 0)
+                parts.append(np.stack([places + number * counts.size, counts.take(places)]))
+            packed[name] = np.hstack(parts)
+        return packed
 
-    def add_packed(self, packed: dict[str, np.ndarray], sign: int = 1) -> None:
-        for name, (at, values) in packed.items():
-            getattr(self, name).reshape(-1)[at] += sign * values
+    def add_packed(self, packed: Packed, sign: int = 1) -> None:
+        """Add the counts of another tally, or subtract them with a `sign` of -1."""
+        for name, arrays in self._groups().items():
+            places, values = packed[name]
+            for number, counts in enumerate(arrays):
+                own = places // counts.size == number
+                counts.reshape(-1)[places[own] % counts.size] += sign * values[own]
+
+    def _groups(self) -> dict[str, list[np.ndarray]]:
+        return {
+            "scans": [self.scans],
+            "ranks": [meter.counts for meter in self.meters.values()],
+            "not_numbers": [self.not_numbers],
+            "bands": [meter.counts for meter in self.bands],
+            "confusion": [self.confusion],
+            "reliability": [self.reliability],
+        }
 
 
 @compiled
-def _first_rows(xyz: np.ndarray, classes: int) -> np.ndarray:
-    """Where each point's range band begins, when the bands' classes stand end to end."""
-    rows = np.empty(xyz.shape[1], np.uint16)
-    for i in range(len(rows)):
+def _range_bands(xyz: np.ndarray) -> np.ndarray:
+    bands = np.empty(xyz.shape[1], np.uint8)
+    for i in range(len(bands)):
         square = xyz[0, i] ** 2 + xyz[1, i] ** 2 + xyz[2, i] ** 2
-        band = (square >= BANDS[1] ** 2) + (square >= BANDS[2] ** 2) + (square >= BANDS[3] ** 2)
-        rows[i] = band * classes
-    return rows
+        bands[i] = (square >= BANDS[1] ** 2) + (square >= BANDS[2] ** 2) + (square >= BANDS[3] ** 2)
+    return bands
 
 
 @compiled

@@ -6,11 +6,13 @@ import json
 import os
 from pathlib import Path
 
+import msgspec
+
 from ause_ros.core.errors import InputError
 from ause_ros.core.files import replacing
 from ause_ros.evaluation import result as saved
 from ause_ros.evaluation.result import Result
-from ause_ros.metrics.summary import Summary
+from ause_ros.metrics.figures import Summary
 from ause_ros.report.document import FILE, FORMAT, Report, document, finding_entry
 from ause_ros.report.page import page
 
@@ -33,7 +35,7 @@ def write_report(result: Result, folder: Path, recent: Summary | None = None) ->
     report = document(result, recent)
     findings = [{**finding_entry(f), "indices": f.indices.tolist()} for f in result.findings]
     texts = {
-        FILE: json.dumps(report, allow_nan=False, ensure_ascii=False),
+        FILE: json.dumps(msgspec.to_builtins(report), allow_nan=False, ensure_ascii=False),
         "findings.json": json.dumps({"format": FORMAT, "findings": findings}, ensure_ascii=False),
         "report.csv": "\ufeff" * (not (table := _csv(report)).isascii()) + table,  # tells Excel of UTF-8
         "report.html": page(report, result),
@@ -45,13 +47,13 @@ def write_report(result: Result, folder: Path, recent: Summary | None = None) ->
 
 
 def _csv(report: Report) -> str:
-    plain, measures = (("status", "support", "iou", "chance", "ece", "pavpu"), list(report["all"]["ause"]))
+    plain, measures = (("status", "support", "iou", "chance", "ece", "pavpu"), report.measures)
     nested = [(key, measure) for key in ("ause", "bound", "skill", "paper_scale") for measure in measures]
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(["class", *plain, *map("_".join, nested)])
-    for name, entry in {**report["classes"], "all": report["all"]}.items():
+    for name, entry in {**report.classes, "all": report.overall}.items():
         label = f"'{name}" if name.lstrip(" ").startswith(_FORMULA_STARTS) else name  # stays text
-        figures = [entry[key] for key in plain] + [entry[key][measure] for key, measure in nested]
+        figures = [entry.value(key) for key in plain] + [entry.value(key, measure) for key, measure in nested]
         writer.writerow([label, *figures])
     return text.getvalue()

@@ -2,12 +2,14 @@
 
 import operator
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ause_ros.core.errors import InputError
 from ause_ros.metrics.ause import NEVER_CORRECT, OK
-from ause_ros.metrics.summary import Summary, means
-from ause_ros.report.compare import Comparison, value
+from ause_ros.metrics.figures import Figures
+from ause_ros.metrics.summary import means
+from ause_ros.report.compare import Comparison
 from ause_ros.report.document import Report
 
 _GATE = re.compile(
@@ -40,28 +42,26 @@ class Gate:
 
     def failure(self, report: Report, before: Report | None, waived: list[str]) -> str:
         """Why `report` fails; nothing if it passes."""
-        if strangers := [n for n in filter(None, (self.name, *waived)) if n not in report["classes"]]:
-            raise InputError(f"no class {strangers[0]!r}: the classes are {', '.join(report['classes'])}")
+        if strangers := [n for n in filter(None, (self.name, *waived)) if n not in report.classes]:
+            raise InputError(f"no class {strangers[0]!r}: the classes are {', '.join(report.classes)}")
         if self.change and before is None:
             raise InputError(f"the gate {self.text!r} needs two results: use `ause compare`")
-        if report["partial"]:
+        if report.partial:
             return "the report is partial"
-        if never := [] if self.name else [n for n in report["all"]["never_correct"] if n not in waived]:
+        if never := [] if self.name else [n for n in report.overall.never_correct if n not in waived]:
             return f"never correct: {', '.join(never)} (--waive a class to pass over it)"
         entries = self._entries(report, before if self.change else None, waived)
-        values = [value(e, self.metric, self.measure) if e["status"] == OK else None for e in entries]
+        values = [e.value(self.metric, self.measure) if e.status == OK else None for e in entries]
         if None in values:
-            return f"no score: {self.name or 'the mean'} is {' and '.join(e['status'] for e in entries)}"
+            return f"no score: {self.name or 'the mean'} is {' and '.join(e.status for e in entries)}"
         *earlier, found = (v for v in values if v is not None)
         found -= sum(earlier)
         return "" if _TESTS[self.test](found, self.limit) else f"it is {found:.4f}"
 
-    def _entries(self, report: Report, before: Report | None, waived: list[str]) -> list[Summary]:
+    def _entries(self, report: Report, before: Report | None, waived: list[str]) -> Sequence[Figures]:
         if self.name:
-            return [r["classes"].get(self.name, {"status": "absent"}) for r in (before, report) if r]
+            return [r.classes.get(self.name, Figures(ause={}, skill={})) for r in (before, report) if r]
         if before:
             return Comparison(before, report).means()
-        counted = {
-            n: e for n, e in report["classes"].items() if not (n in waived and e["status"] == NEVER_CORRECT)
-        }
-        return [means(counted, tuple(report["all"]["ause"]))]
+        counted = {n: e for n, e in report.classes.items() if not (n in waived and e.status == NEVER_CORRECT)}
+        return [means(counted, tuple(report.overall.ause))]

@@ -6,7 +6,6 @@ from typing import Any
 import jinja2
 
 from ause_ros.evaluation.result import Result
-from ause_ros.metrics.summary import worst_first
 from ause_ros.report.colours import FAIR_SKILL, MEASURE_COLOURS, verdict
 from ause_ros.report.document import Report
 from ause_ros.report.gallery import crops
@@ -34,10 +33,10 @@ def page(report: Report, result: Result) -> str:
     hottest = 5 * abs(result.settings.findings.threshold) or 1  # 1 by default, and right at any scale
     return environment.get_template("report.html").render(
         report=report,
-        overall=report["all"],
-        measures=list(report["all"]["ause"]),
-        ranked=[(name, report["classes"][name]) for name in worst_first(report["classes"])],
-        removed=[1 - kept for kept in report["curves_kept"]],
+        overall=report.overall,
+        measures=report.measures,
+        ranked=[(name, report.classes[name]) for name in report.worst_first()],
+        removed=[1 - kept for kept in report.curves_kept],
         problems=problems(report),
         gallery=[(finding, crops(finding, result.classes, hottest)) for finding in result.findings[:GALLERY]],
         palette=dict(zip(result.classes.names, result.classes.colours, strict=True)),
@@ -46,34 +45,33 @@ def page(report: Report, result: Result) -> str:
 
 def problems(report: Report) -> list[str]:
     """What is wrong, the gravest first."""
-    overall, scans, classes = report["all"], report["scans"], report["classes"]
-    scored = [(name, classes[name]) for name in worst_first(classes) if classes[name]["status"] == "ok"]
+    overall, scans, classes = report.overall, report.scans, report.classes
+    scored = [(name, classes[name]) for name in report.worst_first() if classes[name].status == "ok"]
     blind = [
-        f"{n} (skill {e['skill']['predictive']:.2f})"
+        f"{n} (skill {skill:.2f})"
         for n, e in scored
-        if e["skill"]["predictive"] < FAIR_SKILL
+        if (skill := e.skill["predictive"]) is not None and skill < FAIR_SKILL
     ]
-    weak = [f"{n} (IoU {e['iou']:.2f})" for n, e in scored if e["iou"] < LOW_IOU]
+    weak = [f"{n} (IoU {e.iou:.2f})" for n, e in scored if (e.iou or 0) < LOW_IOU]
     unpaired = scans.get("unpaired_predictions", 0), scans.get("unpaired_labels", 0)
-    pair = next(iter(report["class_pairs"]), None)
-    found = [
-        report["partial"] and "This report is partial: the run was interrupted.",
+    pair = next(iter(report.class_pairs), None)
+    found: list[Any] = [
+        report.partial and "This report is partial: the run was interrupted.",
         not scans["evaluated"]
         and "No scan was scored, for want of labels. This report can serve as a drift baseline.",
-        scans["skipped"]
-        and f"{scans['skipped']} scans were skipped. The first: {report['faults'][0]['reason']}",
-        *report["warnings"],
+        scans["skipped"] and f"{scans['skipped']} scans were skipped. The first: {report.faults[0].reason}",
+        *report.warnings,
         scans["evaluated"]
         and any(unpaired)
         and "{} predictions and {} label clouds found no partner.".format(*unpaired),
-        overall["never_correct"]
-        and f"Never correct, and so not in the mean AUSE: {', '.join(overall['never_correct'])}.",
+        overall.never_correct
+        and f"Never correct, and so not in the mean AUSE: {', '.join(overall.never_correct)}.",
         blind and f"Uncertainty hardly tells right from wrong for: {', '.join(blind)}.",
         weak and f"Mostly wrong: {', '.join(weak)}.",
-        (overall["coverage"] or 1) < LOW_COVERAGE
-        and f"Only {overall['coverage']:.0%} of the points were seen, which flatters AUSE.",
-        (overall["ece"] or 0) > HIGH_ECE and f"Confidence is off by {overall['ece']:.2f} on average (ECE).",
-        (nan := max(overall["nan_uncertainties"].values()))
+        (overall.coverage or 1) < LOW_COVERAGE
+        and f"Only {overall.coverage:.0%} of the points were seen, which flatters AUSE.",
+        (overall.ece or 0) > HIGH_ECE and f"Confidence is off by {overall.ece:.2f} on average (ECE).",
+        (nan := max(overall.nan_uncertainties.values()))
         and f"{nan} uncertainties were NaN, and count as the most uncertain.",
         pair
         and "The largest confident disagreement is labelled {truth}, predicted {predicted}: "

@@ -1,13 +1,12 @@
 """Figures for the terminal. Names go in as `Text`, so that none is read as markup."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from ause_ros.metrics.summary import Summary, worst_first
+from ause_ros.metrics.figures import Summary
 from ause_ros.report.colours import verdict
 
 
@@ -33,37 +32,37 @@ def table(heads: Iterable[str], caption: str = "") -> Table:
 
 def class_table(summary: Summary) -> Table:
     """Worst first."""
-    overall = summary["all"]
-    measures = list(overall["ause"])
-    caption = f"{overall['scans']} scans, coverage {figure(overall['coverage'])}, "
-    caption += f"ECE {figure(overall['ece'])}. "
+    overall = summary.overall
+    measures = list(overall.ause)
+    caption = f"{overall.scans} scans, coverage {figure(overall.coverage)}, "
+    caption += f"ECE {figure(overall.ece)}. "
     caption += "Lower AUSE is better; skill 1 is the oracle and 0 a coin."
-    if overall["never_correct"]:
-        caption += f" Never correct, and not in the mean AUSE: {', '.join(overall['never_correct'])}."
+    if overall.never_correct:
+        caption += f" Never correct, and not in the mean AUSE: {', '.join(overall.never_correct)}."
     made = table(["class", "points", "IoU", *(f"AUSE\n{m}" for m in measures), "chance", "skill"], caption)
-    rows = [(name, summary["classes"][name]) for name in worst_first(summary["classes"])]
-    for name, entry in [*rows, (f"mean of {overall['classes']}", overall)]:
-        skill = entry["skill"]["predictive"]
-        areas = [figure(entry["ause"][m]) for m in measures]
-        judged = entry["status"].replace("_", " ") if skill is None else figure(skill, 2)
-        style = "rgb({},{},{})".format(*verdict(entry["status"], skill))
+    rows = [(name, summary.classes[name]) for name in summary.worst_first()]
+    for name, entry in [*rows, (f"mean of {overall.classes}", overall)]:
+        skill = entry.skill["predictive"]
+        areas = [figure(entry.ause[m]) for m in measures]
+        judged = entry.status.replace("_", " ") if skill is None else figure(skill, 2)
+        style = "rgb({},{},{})".format(*verdict(entry.status, skill))
         if entry is overall:
             made.add_section()
-        cells = f"{entry['support']:,}", figure(entry["iou"]), *areas, figure(entry["chance"])
+        cells = f"{entry.support:,}", figure(entry.iou), *areas, figure(entry.chance)
         made.add_row(Text(name), *cells, Text(judged, style), style="bold" if entry is overall else "")
     return made
 
 
-def paper_table(reports: dict[str, dict[str, Any]]) -> Table:
+def paper_table(reports: Mapping[str, Summary]) -> Table:
     """The paper's Table I, on its scale, with a column for each report under each head."""
     first = next(iter(reports.values()))
-    measures = list(first["all"]["ause"])
+    measures = list(first.overall.ause)
     heads = [f"{head}\n{name}" for head in ("IoU", *measures) for name in reports]
     made = table(
         ["class", *heads], "AUSE on the paper's scale: ten times the area, and 0 where never correct."
     )
-    for name in [*first["classes"], "all"]:
-        entries = [r["all"] if name == "all" else r["classes"][name] for r in reports.values()]
-        values = [e["iou"] for e in entries] + [e["paper_scale"][m] for m in measures for e in entries]
+    for name in [*first.classes, "all"]:
+        entries = [r.overall if name == "all" else r.classes[name] for r in reports.values()]
+        values = [e.iou for e in entries] + [e.paper_scale[m] for m in measures for e in entries]
         made.add_row(Text(name), *(figure(value, 2) for value in values))
     return made

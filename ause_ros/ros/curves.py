@@ -3,7 +3,8 @@
 import numpy as np
 
 from ause_ros.metrics.ause import OK
-from ause_ros.metrics.summary import KEPT, Summary, worst_first
+from ause_ros.metrics.figures import Figures, Summary
+from ause_ros.metrics.summary import KEPT
 from ause_ros.report.colours import MEASURE_COLOURS, MUTED, Colour, verdict
 
 WIDTH, HEIGHT, MARGIN, LEGEND = 170, 112, 22, 44  # pixels: a panel, and the strip above them
@@ -25,23 +26,25 @@ def curves_image(summary: Summary) -> np.ndarray:
         line = (np.column_stack([x, y]) * 16).astype(np.int32)
         cv2.polylines(panel, [line], False, colour, 1, cv2.LINE_AA, shift=4)
 
-    entries = [
-        ("mean", summary["all"]),
-        *((n, summary["classes"][n]) for n in worst_first(summary["classes"])),
+    named: list[tuple[str, Figures]] = [
+        ("mean", summary.overall),
+        *((n, summary.classes[n]) for n in summary.worst_first()),
     ]
-    entries = [(name, entry) for name, entry in entries if entry["status"] == OK][:PANELS]
+    entries = [(name, entry, entry.curves) for name, entry in named if entry.status == OK and entry.curves][
+        :PANELS
+    ]
     image = np.full((LEGEND + HEIGHT * -(-len(entries) // COLUMNS), WIDTH * COLUMNS, 3), BACKGROUND, np.uint8)
     x = 8
     write(image, "IoU (0 to 1) as ever more uncertain points are removed, and AUSE", x, 16, MUTED)
-    for name, colour in {"oracle": WHITE, **{m: MEASURE_COLOURS[m] for m in summary["all"]["ause"]}}.items():
+    for name, colour in {"oracle": WHITE, **{m: MEASURE_COLOURS[m] for m in summary.overall.ause}}.items():
         x = write(image, name, x, 34, colour)
-    for number, (name, entry) in enumerate(entries):
+    for number, (name, entry, curves) in enumerate(entries):
         row, column = divmod(number, COLUMNS)
         panel = image[LEGEND + row * HEIGHT :, column * WIDTH :][:HEIGHT, :WIDTH]
         cv2.rectangle(panel, (8, MARGIN), (WIDTH - 8, HEIGHT - 8), FRAME)
-        title = f"{name}  {entry['ause']['predictive']:.3f}"
-        write(panel, title, 8, MARGIN - 6, verdict(OK, entry["skill"]["predictive"]))
-        plot(panel, entry["curves"]["oracle"], WHITE)
-        for measure in reversed(entry["ause"]):
-            plot(panel, entry["curves"][measure]["iou"], MEASURE_COLOURS[measure])
+        title = f"{name}  {entry.ause['predictive']:.3f}"
+        write(panel, title, 8, MARGIN - 6, verdict(OK, entry.skill["predictive"]))
+        plot(panel, curves.oracle, WHITE)
+        for measure in reversed(entry.ause):
+            plot(panel, curves.of(measure).iou, MEASURE_COLOURS[measure])
     return image

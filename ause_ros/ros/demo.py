@@ -14,7 +14,7 @@ from rclpy.node import Node
 from ause_ros.core.errors import InputError
 from ause_ros.evaluation.result import FILE, Result
 from ause_ros.evaluation.settings import EvaluationSettings
-from ause_ros.metrics.summary import Summary
+from ause_ros.metrics.figures import Summary
 from ause_ros.ros.children import Child
 from ause_ros.ros.messages import LATCHED
 from ause_ros.ros.network import private_graph

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterable, Iterator
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from ause_ros.evaluation.profile import ProfileFigures
 from ause_ros.findings.in_scan import Finding
-from ause_ros.metrics.summary import Summary, worst_first
+from ause_ros.metrics.figures import Summary
 from ause_ros.report.colours import GOOD, MUTED, POOR, Colour, verdict
 
 Row = tuple[str, Colour, float, float | None, str, str]  # name, colour, bar, tick, two figures
@@ -65,18 +65,18 @@ def _caption_place(top: np.ndarray, taken: list[tuple[float, float]]) -> tuple[n
 def scoreboard_markers(title: str, notes: list[str], summary: Summary, stamped: Header) -> MarkerArray:
     """A bar a class, worst first: AUSE, with a white tick at chance and the IoU beside it."""
     rows: list[Row] = []
-    for name in worst_first(summary["classes"]):
-        entry = summary["classes"][name]
-        ause, colour = (entry["ause"]["predictive"], verdict(entry["status"], entry["skill"]["predictive"]))
+    for name in summary.worst_first():
+        entry = summary.classes[name]
+        ause, colour = (entry.ause["predictive"], verdict(entry.status, entry.skill["predictive"]))
         if ause is not None:
             rows.append(
                 (
                     name,
                     colour,
                     ause / MAX_CHANCE,
-                    entry["chance"] / MAX_CHANCE,
+                    (entry.chance or 0) / MAX_CHANCE,
                     f"{ause:.3f}",
-                    f"{entry['iou']:.2f}",
+                    f"{entry.iou:.2f}",
                 )
             )
         elif colour == POOR:
@@ -84,12 +84,11 @@ def scoreboard_markers(title: str, notes: list[str], summary: Summary, stamped: 
     return _board(title, notes, ("AUSE, and chance", "AUSE", "IoU"), rows, stamped)
 
 
-def profile_markers(title: str, notes: list[str], profile: dict[str, Any], stamped: Header) -> MarkerArray:
+def profile_markers(title: str, notes: list[str], profile: ProfileFigures, stamped: Header) -> MarkerArray:
     """Without labels: a bar a predicted class, the least sure first."""
-    classes = sorted(profile["classes"].items(), key=lambda item: -item[1]["uncertainty"])
+    classes = sorted(profile.classes.items(), key=lambda item: -item[1].uncertainty)
     rows: list[Row] = [
-        (name, GOOD, e["uncertainty"], None, f"{e['uncertainty']:.2f}", f"{e['share']:.1%}")
-        for name, e in classes
+        (name, GOOD, e.uncertainty, None, f"{e.uncertainty:.2f}", f"{e.share:.1%}") for name, e in classes
     ]
     return _board(title, notes, ("mean uncertainty", "mean", "share"), rows, stamped)
 

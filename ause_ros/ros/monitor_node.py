@@ -16,6 +16,7 @@ from ause_ros.core.cloud import Cloud, nanoseconds
 from ause_ros.core.errors import InputError
 from ause_ros.core.memory import settle_heap
 from ause_ros.evaluation.live import LiveEvaluation, MonitorSettings
+from ause_ros.evaluation.profile import ProfileFigures
 from ause_ros.metrics.summary import worsened
 from ause_ros.report.folder import check_folder, write_report
 from ause_ros.ros.curves import curves_image
@@ -141,17 +142,18 @@ class MonitorNode(Node):
         if self._viewers > viewers and self._frame:  # one has joined, perhaps while a bag is paused
             self._publish_findings()
 
-    def _board(self, profile: dict[str, Any]) -> MarkerArray:
-        live, overall, stamped = self._live, self._summary["all"], header(0, self._frame)
+    def _board(self, profile: ProfileFigures) -> MarkerArray:
+        live, overall, stamped = self._live, self._summary.overall, header(0, self._frame)
         notes = [f"new run {live.run}: {live.reason}"] * bool(live.reason)
         notes += [message[:70] for message in self._health.warnings().values()]
-        if not overall["scans"]:
+        if not overall.scans:
             return profile_markers("no labels yet: what is predicted", notes, profile, stamped)
-        title = f"{overall['scans']} scans"
-        if overall["classes"]:
-            title += ": AUSE {ause[predictive]:.3f}, chance {chance:.3f}, {classes} classes".format(**overall)
-        if self._recent is not self._summary and (window := self._recent["all"])["classes"]:
-            title += f"; last {window['scans']}: {window['ause']['predictive']:.3f}"
+        title = f"{overall.scans} scans"
+        if overall.classes:
+            title += f": AUSE {overall.ause['predictive']:.3f}, chance {overall.chance:.3f}"
+            title += f", {overall.classes} classes"
+        if self._recent is not self._summary and (window := self._recent.overall).classes:
+            title += f"; last {window.scans}: {window.ause['predictive']:.3f}"
         if worse := worsened(self._summary, self._recent):
             notes.append(f"worse of late: {', '.join(worse[:6])}")
         if max((unpaired := live.pairer.unpaired()).values()) > 1:

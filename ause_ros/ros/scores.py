@@ -3,71 +3,69 @@
 import math
 from typing import Any
 
+import msgspec
 from diagnostic_msgs.msg import DiagnosticStatus
 
+from ause_ros.evaluation.profile import ProfileFigures
 from ause_ros.metrics.ause import NEVER_CORRECT, OK
-from ause_ros.metrics.summary import Summary
+from ause_ros.metrics.figures import Figures, Overall, Summary
 from ause_ros.ros.messages import status
 
 _BY_MEASURE = ("ause", "bound", "skill")
 
 
 def score_statuses(
-    summary: Summary, recent: Summary, profile: dict[str, Any], run: dict[str, Any]
+    summary: Summary, recent: Summary, profile: ProfileFigures, run: dict[str, Any]
 ) -> list[DiagnosticStatus]:
     """One for each class, and `all`. The window's figures have `recent_` before their keys."""
     statuses = []
-    for name, entry in {**summary["classes"], "all": summary["all"]}.items():
-        window = recent["all"] if name == "all" else recent["classes"][name]
-        values = {**_flat(entry), **{f"recent_{key}": value for key, value in _flat(window).items()}}
-        predicted = profile["classes"].get(name, {"share": 0.0, "uncertainty": None})
-        values.update(run if name == "all" else {f"predicted_{key}": v for key, v in predicted.items()})
-        skill = entry["skill"]["predictive"]
-        bad = (
-            entry["status"] == NEVER_CORRECT
-            or entry.get("never_correct")
-            or (skill is not None and skill <= 0)
-        )
-        level = (
-            DiagnosticStatus.WARN
-            if bad
-            else DiagnosticStatus.OK
-            if entry["status"] == OK
-            else DiagnosticStatus.STALE
-        )
-        statuses.append(status(name, level, entry["status"], values))
-    return statuses
+    for name, figures in summary.classes.items():
+        predicted = profile.classes.get(name)
+        values = {
+            "predicted_share": predicted.share if predicted else 0.0,
+            "predicted_uncertainty": predicted.uncertainty if predicted else None,
+        }
+        statuses.append(_status(name, figures, recent.classes[name], values))
+    return [*statuses, _status("all", summary.overall, recent.overall, run)]
 
 
-def _flat(entry: Summary) -> dict[str, Any]:
-    values = {key: value for key, value in entry.items() if not isinstance(value, dict | list)}
-    values.pop("curves", None)
-    values.pop("roc", None)
+def _status(name: str, figures: Figures, recent: Figures, more: dict[str, Any]) -> DiagnosticStatus:
+    values = {**_flat(figures), **{f"recent_{key}": value for key, value in _flat(recent).items()}, **more}
+    skill = figures.skill["predictive"]
+    if figures.status == NEVER_CORRECT or values.get("never_correct") or (skill is not None and skill <= 0):
+        level = DiagnosticStatus.WARN
+    else:
+        level = DiagnosticStatus.OK if figures.status == OK else DiagnosticStatus.STALE
+    return status(name, level, figures.status, values)
+
+
+def _flat(figures: Figures) -> dict[str, Any]:
+    values = figures.scalars()
     for key in _BY_MEASURE:
-        values.update({f"{key}_{measure}": value for measure, value in entry[key].items()})
-    if "never_correct" in entry:
-        values["never_correct"] = ", ".join(entry["never_correct"])
-        values["nan_uncertainties"] = max(entry["nan_uncertainties"].values())
-        roc = (entry["roc"] or {}).get("predictive", {})
-        values.update(roc_auc=roc.get("auc"), roc_optimal_auc=roc.get("optimal_auc"))
+        values.update({f"{key}_{measure}": figures.value(key, measure) for measure in figures.ause})
+    if isinstance(figures, Overall):
+        roc = figures.roc["predictive"] if figures.roc else None
+        values["never_correct"] = ", ".join(figures.never_correct)
+        values["nan_uncertainties"] = max(figures.nan_uncertainties.values())
+        values.update(roc_auc=roc and roc.auc, roc_optimal_auc=roc and roc.optimal_auc)
     return values
 
 
 def summary_of(statuses: list[DiagnosticStatus]) -> Summary:
     """As much of a summary as a table shows."""
-    entries = {}
-    for each in statuses:
-        text = {pair.key: pair.value for pair in each.values}
+    entries = {each.name: _entry({pair.key: pair.value for pair in each.values}) for each in statuses}
+    return msgspec.convert({"all": entries.pop("all"), "classes": entries}, Summary)
 
-        def number(key: str, text: dict[str, str] = text) -> float | None:
-            return None if math.isnan(value := float(text.get(key, "nan"))) else value
 
-        measures = [key.removeprefix("ause_") for key in text if key.startswith("ause_")]
-        entries[each.name] = {
-            "status": text["status"],
-            "never_correct": list(filter(None, text.get("never_correct", "").split(", "))),
-            **{key: int(text.get(key, 0)) for key in ("support", "scans", "classes")},
-            **{key: number(key) for key in ("iou", "chance", "ece", "coverage")},
-            **{key: {m: number(f"{key}_{m}") for m in measures} for key in _BY_MEASURE},
-        }
-    return {"all": entries.pop("all"), "classes": entries}
+def _entry(text: dict[str, str]) -> dict[str, Any]:
+    def number(key: str) -> float | None:
+        return None if math.isnan(value := float(text.get(key, "nan"))) else value
+
+    measures = [key.removeprefix("ause_") for key in text if key.startswith("ause_")]
+    return {
+        "status": text["status"],
+        "never_correct": list(filter(None, text.get("never_correct", "").split(", "))),
+        **{key: int(text.get(key, 0)) for key in ("support", "labelled", "scans", "classes")},
+        **{key: number(key) for key in ("iou", "precision", "recall", "chance", "ece", "coverage")},
+        **{key: {m: number(f"{key}_{m}") for m in measures} for key in _BY_MEASURE},
+    }

@@ -7,7 +7,6 @@ from ause_ros import InputError, confidence_roc
 from ause_ros.evaluation.evaluator import Evaluator
 from ause_ros.evaluation.result import Result
 from ause_ros.evaluation.settings import EvaluationSettings
-from ause_ros.metrics.summary import worst_first
 from ause_ros.report.document import document
 from tests.scenes import cloud_of, noisy_pair, predictions_of
 
@@ -25,30 +24,25 @@ def test_every_figure_of_a_small_scan_by_hand():
     xyz = [[x, 1, 0] for x in (1, 2, 3, 15, 50, 60)]
     predictions = predictions_of(xyz, [10, 10, 40, 10, 10, 10], [0.125, 0.375, 0.125, 0.375, 1, 0])
     found = summary(predictions, cloud_of(xyz, label=[10, 10, 10, 40, 10, 0]))
-    car, overall = found["classes"]["car"], found["all"]
+    car, overall = found.classes["car"], found.overall
     # For car, in order: a tie of right and wrong, another, then the unseen point, which is right.
-    assert car["ause"]["predictive"] == pytest.approx((0.5 + 0.5 + 0.5 + 0.25 + 0) / 5)
-    assert (car["iou"], car["support"], car["paper_scale"]["data"]) == pytest.approx((0.6, 5, 3.5))
-    assert (overall["classes"], overall["never_correct"], overall["iou"]) == (1, ["road"], 0.3)
-    assert overall["paper_scale"]["predictive"] == pytest.approx(3.5 / 2)
-    assert (overall["coverage"], overall["ece"]) == pytest.approx((0.8, (0.375 + 0.125) / 2))
-    assert (overall["accurate_given_certain"], overall["uncertain_given_inaccurate"], overall["pavpu"]) == (
+    assert car.ause["predictive"] == pytest.approx((0.5 + 0.5 + 0.5 + 0.25 + 0) / 5)
+    assert (car.iou, car.support, car.paper_scale["data"]) == pytest.approx((0.6, 5, 3.5))
+    assert (overall.classes, overall.never_correct, overall.iou) == (1, ["road"], 0.3)
+    assert overall.paper_scale["predictive"] == pytest.approx(3.5 / 2)
+    assert (overall.coverage, overall.ece) == pytest.approx((0.8, (0.375 + 0.125) / 2))
+    assert (overall.accurate_given_certain, overall.uncertain_given_inaccurate, overall.pavpu) == (
         0.5,
         0.5,
         0.4,
     )
-    assert (
-        car["curves"]["predictive"]["mean"][0],
-        car["curves"]["predictive"]["deviation"][0],
-    ) == pytest.approx((0.4, 0.32), abs=0.003)
-    assert (car["curves"]["oracle"][0], car["curves"]["oracle"][-1], car["curves"]["data"]["iou"][-1]) == (
-        0.6,
-        1,
-        0.5,
+    assert (car.curves.predictive.mean[0], car.curves.predictive.deviation[0]) == pytest.approx(
+        (0.4, 0.32), abs=0.003
     )
-    assert [band["classes"]["car"]["support"] for band in found["range_bands"]] == [3, 1, 0, 1]
-    assert (found["confusion"][0][1], found["confusion"][0][9], found["confusion"][8][1]) == (3, 1, 1)
-    assert worst_first(found["classes"]) == ["road", "car"]
+    assert (car.curves.oracle[0], car.curves.oracle[-1], car.curves.data.iou[-1]) == (0.6, 1, 0.5)
+    assert [band.classes["car"].support for band in found.range_bands] == [3, 1, 0, 1]
+    assert (found.confusion[0][1], found.confusion[0][9], found.confusion[8][1]) == (3, 1, 1)
+    assert found.worst_first() == ["road", "car"]
 
 
 def test_the_label_roc_is_the_range_map_roc():
@@ -56,9 +50,9 @@ def test_the_label_roc_is_the_range_map_roc():
     expected = confidence_roc(
         PREDICTIONS.field("confidence"), 1.0 + wrong, np.ones(len(wrong)), adjust_scale=False
     )
-    found = summary()["all"]["roc"]["predictive"]
-    assert found["error_rate"] == pytest.approx(expected.error_rate, abs=1e-3)
-    assert found["optimal_auc"] == pytest.approx(expected.optimal_auc)
+    found = summary().overall.roc["predictive"]
+    assert found.error_rate == pytest.approx(expected.error_rate, abs=1e-3)
+    assert found.optimal_auc == pytest.approx(expected.optimal_auc)
 
 
 def test_a_region_is_the_same_as_leaving_the_rest_unlabelled():
@@ -96,14 +90,14 @@ def test_what_cannot_be_paired_is_named_and_not_scored(labels, settings, cause):
     evaluator = Evaluator(EvaluationSettings().updated(settings))
     with pytest.raises(InputError, match=cause):
         evaluator("scan", PREDICTIONS, labels)
-    assert not any(counts.any() for counts in vars(evaluator.result.tally).values())
+    assert not any(counts.any() for counts in evaluator.result.tally.packed().values())
 
 
 def test_a_nan_uncertainty_is_the_most_uncertain_and_is_reported():
     xyz = [[1, 1, 1], [2, 2, 2]]
     found = summary(predictions_of(xyz, [40, 10], [np.nan, 0.9]), cloud_of(xyz, label=[10, 10]))
-    assert found["classes"]["car"]["ause"]["predictive"] == pytest.approx(0, abs=1e-12)
-    assert found["all"]["nan_uncertainties"]["predictive"] == 1
+    assert found.classes["car"].ause["predictive"] == pytest.approx(0, abs=1e-12)
+    assert found.overall.nan_uncertainties["predictive"] == 1
 
 
 def test_an_inverted_confidence_at_another_scale():
@@ -116,9 +110,9 @@ def test_an_inverted_confidence_at_another_scale():
         "model": "",
         "data": "",
     }
-    found, expected = summary(other, fields=fields)["all"], summary()["all"]
-    assert found["ause"] == pytest.approx({"predictive": expected["ause"]["predictive"]}, abs=1e-5)
-    assert found["ece"] == pytest.approx(expected["ece"], abs=1e-5)
+    found, expected = summary(other, fields=fields).overall, summary().overall
+    assert found.ause == pytest.approx({"predictive": expected.ause["predictive"]}, abs=1e-5)
+    assert found.ece == pytest.approx(expected.ece, abs=1e-5)
 
 
 def evaluated(scans, predictions):

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -71,9 +72,9 @@ def test_another_model_starts_a_new_run():
 def test_the_window_holds_only_recent_scans():
     live = played(PAIRS[:3], window=4)
     assert live.recent() is None
-    recent, expected = (played(PAIRS[3:], live).recent()["all"], played(PAIRS[-4:]).result.summary()["all"])
-    assert (recent["scans"], recent["iou"], recent["ece"]) == (4, expected["iou"], expected["ece"])
-    assert recent["ause"] == pytest.approx(expected["ause"], abs=2e-4)
+    recent, expected = (played(PAIRS[3:], live).recent().overall, played(PAIRS[-4:]).result.summary().overall)
+    assert (recent.scans, recent.iou, recent.ece) == (4, expected.iou, expected.ece)
+    assert recent.ause == pytest.approx(expected.ause, abs=2e-4)
 
 
 def test_a_late_fault_shows_in_the_window():
@@ -132,6 +133,8 @@ def test_a_rise_in_uncertainty_is_drift(tmp_path):
         )
         return [(cloud, labels) for cloud, (_, labels) in zip(clouds, PAIRS, strict=True)]
 
-    (tmp_path / "report.json").write_text(json.dumps({"profile": played(at(0.1)).profile()}))
+    (tmp_path / "report.json").write_text(
+        json.dumps({"profile": msgspec.to_builtins(played(at(0.1)).profile())})
+    )
     assert played(at(0.2), baseline=str(tmp_path)).drift() == {}
     assert "car rose from 0.10 to 0.60" in played(at(0.6), baseline=str(tmp_path)).drift()["uncertainty"]

@@ -102,7 +102,7 @@ def test_a_bins_value_is_that_of_its_points():
     values = np.float32([-3.3, 1e-7, 0.42, 77])
     assert bin_values(2**15)[bin_numbers(values)] == pytest.approx(values, rel=2**-9)
     counts = coarsened(measured([1], [1], [0.42]).counts)
-    assert bin_values(counts.shape[1])[counts[1, :, 0].argmax()] == pytest.approx(0.42, rel=2**-7)
+    assert bin_values(counts.shape[1])[counts[2, :, 0].argmax()] == pytest.approx(0.42, rel=2**-7)
 
 
 @pytest.mark.parametrize(

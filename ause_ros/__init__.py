@@ -7,21 +7,23 @@ if TYPE_CHECKING:
     from ause_ros.core.errors import InputError
     from ause_ros.metrics.ause import AuseMeter
     from ause_ros.metrics.roc import confidence_roc
+    from ause_ros.segmentation.importers.module import wrap_module
     from ause_ros.segmentation.segmenter import Segmenter
 
 __version__ = "0.1.0"
-__all__ = ["AuseMeter", "InputError", "Segmenter", "confidence_roc"]
+__all__ = ["AuseMeter", "InputError", "Segmenter", "confidence_roc", "wrap_module"]
 
-# Loaded on first use, so that scoring never pays for torch.
-_HOMES = {
+# The module of each name. It is imported on first use, so that scoring alone never imports torch.
+_MODULES = {
     "AuseMeter": "metrics.ause",
     "InputError": "core.errors",
     "Segmenter": "segmentation.segmenter",
     "confidence_roc": "metrics.roc",
+    "wrap_module": "segmentation.importers.module",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -9,48 +9,30 @@ from typing import Any
 
 import torch
 
-from ause_ros import __version__
-from ause_ros.core.classes import ClassSet
 from ause_ros.core.errors import InputError
+from ause_ros.segmentation.importers.config import KITTI_NORMALISATION, USUAL_CHANNELS, NetworkConfig
 from ause_ros.segmentation.model import Model
-from ause_ros.segmentation.networks.base import Normalisation
-from ause_ros.segmentation.projection import Projection
-from ause_ros.segmentation.sensor import InputStatistics
 
-# Of the published network, which was trained on SemanticKITTI.
-NORMALISATION = Normalisation((12.12, 10.88, 0.23, -1.04, 0.21), (12.32, 11.47, 6.91, 0.86, 0.16))
-STATISTICS = InputStatistics(ground=-1.73, intensity=0.21)
-DROPOUT = 0.2
+NORMALISATION = KITTI_NORMALISATION
+DROPOUT = 0.2  # the published network's rate
 
 
-def import_salsanext(checkpoint: Path, classes: ClassSet) -> Model:
+def import_salsanext(checkpoint: Path, config: NetworkConfig) -> Model:
+    """The weights in a checkpoint as a model. Only tensors are read, and no code in the file is run."""
+    if config.channels != USUAL_CHANNELS:
+        raise InputError(f"SalsaNext takes the channels {', '.join(USUAL_CHANNELS)}, and no others")
     content = _read(checkpoint)
     found = content.get("state_dict", content) if isinstance(content, dict) else None
-    if not isinstance(found, dict) or not all(isinstance(x, torch.Tensor) for x in found.values()):
-        raise InputError(f"{checkpoint} has no state_dict of tensors, so it is no SalsaNext checkpoint")
-    weights = {str(key).removeprefix("module."): x for key, x in found.items()}
+    is_state = isinstance(found, dict) and all(isinstance(x, torch.Tensor) for x in found.values())
+    weights = {str(key).removeprefix("module."): x for key, x in found.items()} if found and is_state else {}
+    if not any(key.startswith("downCntx.") for key in weights):
+        raise InputError(
+            f"{checkpoint} is no SalsaNext checkpoint. Export any other network to ONNX and import that, "
+            "or call ause_ros.wrap_module"
+        )
     for key in {"logits.weight", "logits.bias"} & set(weights):
-        if weights[key].shape[:1] != (len(classes) + 1,):
-            raise InputError(
-                f"{checkpoint}: {key} is {tuple(weights[key].shape)}, but {len(classes)} classes and "
-                f"unlabeled need {len(classes) + 1} outputs: give its class set with --classes"
-            )
-        weights[key] = weights[key][1:]  # unlabeled is never predicted
-    origin = {
-        "version": __version__,
-        "imported": checkpoint.name,
-        "terms": "those of the checkpoint and its training data",
-    }
-    model = Model(
-        "salsanext",
-        {"width": 32, "sigma": False},
-        DROPOUT,
-        classes,
-        Projection(),
-        NORMALISATION,
-        STATISTICS,
-        origin,
-    )
+        weights[key] = weights[key][config.columns(len(weights[key]))]  # unlabeled is never predicted
+    model = config.model("salsanext", {"width": 32, "sigma": False}, DROPOUT, checkpoint.name)
     model.take(weights, str(checkpoint))
     return model
 
@@ -68,7 +50,7 @@ class _Inert(dict[Any, Any]):
 
 
 class _WeightsOnly(pickle.Unpickler):
-    """It passes over the scheduler and NumPy scalars, which torch's `weights_only` would refuse."""
+    """Reads tensors only. It skips the scheduler and NumPy scalars, which `weights_only` would refuse."""
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("collections", "OrderedDict"):
@@ -79,8 +61,6 @@ class _WeightsOnly(pickle.Unpickler):
 
 
 def _read(checkpoint: Path) -> Any:
-    if not checkpoint.is_file():
-        raise InputError(f"no such file: {checkpoint}")
     restricted = types.ModuleType("restricted")
     vars(restricted).update(Unpickler=_WeightsOnly, load=lambda file, **how: _WeightsOnly(file, **how).load())
     try:
@@ -90,4 +70,6 @@ def _read(checkpoint: Path) -> Any:
                     raise ValueError("it is a TorchScript program, which torch would run")
         return torch.load(checkpoint, "cpu", restricted, weights_only=False)
     except Exception as error:  # a damaged pickle can raise anything
-        raise InputError(f"{checkpoint} is not a whole torch checkpoint: {error}") from error
+        raise InputError(
+            f"{checkpoint} is neither a whole torch checkpoint nor named *.onnx: {error}"
+        ) from error

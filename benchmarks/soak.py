@@ -143,7 +143,7 @@ def run(soak: Soak, minutes: float) -> None:
     before = int(soak.scores["scans"])
     soak.play(100, 5)
     assert soak.settle("with that viewer frozen") - before == 100, soak.scores
-    viewer.stop(patience=0)
+    viewer.stop(timeout=0)
 
     for name in soak.nodes:
         os.kill(soak.nodes[name].process.pid, signal.SIGKILL)

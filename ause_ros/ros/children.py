@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ _SET_PARENT_DEATH_SIGNAL = 1
 
 
 class Child:
-    """`python -m module`, with each line of its output handed to `show`."""
+    """`python -m module`, as a child process. `show` is called with each line of its output."""
 
     def __init__(self, module: str, arguments: list[str], show: Callable[[str], None]) -> None:
         prctl = ctypes.CDLL(None).prctl
@@ -29,14 +30,14 @@ class Child:
             start_new_session=True,  # Ctrl-C reaches the parent, which ends its children in order
             preexec_fn=lambda: prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM),
         )
-        self._relay = threading.Thread(target=self._pass_on, args=(show,), daemon=True)
+        self._relay = threading.Thread(target=self._forward, args=(show,), daemon=True)
         self._relay.start()
 
     @classmethod
     def node(
         cls, name: str, parameters: Mapping[str, Any], folder: Path, show: Callable[[str], None], *remaps: str
     ) -> "Child":
-        """The `segmenter` or the `monitor`. Its parameter file goes into `folder`."""
+        """Start the `segmenter` or the `monitor`. Its parameter file is written into `folder`."""
         file = folder / f"{name}.yaml"
         tree = {"/**": {"ros__parameters": {"use_sim_time": False, **parameters}}}
         file.write_text(yaml.dump(tree, Dumper=_Dumper, allow_unicode=True), "utf-8")
@@ -47,21 +48,22 @@ class Child:
     def ended(self) -> bool:
         return self.process.poll() is not None
 
-    def stop(self, patience: float = 30.0) -> int:
-        """Its exit code."""
+    def stop(self, timeout: float = 30.0) -> int:
+        """Send SIGTERM, and SIGKILL after `timeout` seconds. Returns the exit code."""
         self.process.terminate()
         try:
-            self.process.wait(patience)
+            self.process.wait(timeout)
         except subprocess.TimeoutExpired:
             self.process.kill()
         self._relay.join()
         return self.process.wait()
 
-    def _pass_on(self, show: Callable[[str], None]) -> None:
+    def _forward(self, show: Callable[[str], None]) -> None:
         assert self.process.stdout
         with self.process.stdout as lines:
             for line in lines:
-                show(line.rstrip())
+                with suppress(OSError):  # the terminal is gone, and a full pipe would block the child
+                    show(line.rstrip())
 
 
 class _Dumper(yaml.SafeDumper):

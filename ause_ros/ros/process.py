@@ -1,8 +1,7 @@
-"""The life of a node's process: the DDS profile, start-up errors, and a clean end."""
+"""A node's process: the DDS profile, errors at start-up, and a clean shutdown."""
 
 import contextlib
 import logging
-import os
 import signal
 import sys
 import threading
@@ -16,22 +15,27 @@ from rclpy.signals import SignalHandlerOptions
 
 from ause_ros.core.errors import InputError
 from ause_ros.core.memory import keep_freed_memory
-from ause_ros.ros.network import profile_environment
+from ause_ros.ros.network import environment, profile_environment
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextlib.contextmanager
 def ros_context(arguments: list[str] | None = None, sends_clouds: bool = True) -> Iterator[threading.Event]:
-    """rclpy, started. SIGINT and SIGTERM set the event and do nothing else, so nodes can finish."""
-    if sends_clouds:  # the profile costs 64 MB, and only the sender needs it
-        os.environ.update(profile_environment())
+    """Run rclpy. SIGINT, SIGTERM and SIGHUP only set the yielded event, so that nodes can finish."""
     stop = threading.Event()
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: stop.set())
-    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
-    try:
+    with contextlib.ExitStack() as undo:
+        if sends_clouds:  # only a publisher needs the profile's shared memory
+            undo.enter_context(environment(profile_environment()))
+        for number in STOP_SIGNALS:
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                undo.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+        try:
+            rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+        except (RuntimeError, ValueError) as error:  # a bad argument, or a damaged parameter file
+            raise InputError(f"ROS cannot start: {error}") from error
+        undo.callback(rclpy.try_shutdown)
         yield stop
-    finally:
-        rclpy.try_shutdown()
 
 
 def spin_until(executor: SingleThreadedExecutor, done: Callable[[], object]) -> None:
@@ -46,22 +50,22 @@ def executor_of(node: Node) -> SingleThreadedExecutor:
 
 
 def run_node(make: Callable[[], Any], sends_clouds: bool) -> None:
-    """The `main` of a node, which has a `close` method for its last work."""
+    """The `main` of a node, which `make` creates. The node's `close` is called before shutdown."""
     keep_freed_memory()
-    with ros_context(sends_clouds=sends_clouds) as stop:
-        try:
+    try:
+        with ros_context(sends_clouds=sends_clouds) as stop:
             node = make()
             try:
                 spin_until(executor_of(node), stop.is_set)
             finally:
                 node.close()
                 node.destroy_node()
-        except InputError as error:
-            sys.exit(f"error: {error}")
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
 
 
 class RosLog(logging.Handler):
-    """Passes the package's `logging` on to a node's log."""
+    """Forwards the package's `logging` to a node's log."""
 
     def __init__(self, node: Node) -> None:
         super().__init__()

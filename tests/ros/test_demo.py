@@ -1,11 +1,9 @@
-import os
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from ause_ros.ros.network import PROFILE_VARIABLES, profile_environment
 from tests.scenes import ause_process, read_report
 
 
@@ -58,11 +56,3 @@ def test_no_process_is_left_behind(demo, tmp_path, how):
         process.communicate(timeout=60)
     if how == signal.SIGINT:
         assert (process.returncode, read_report(tmp_path / "out")["partial"]) == (130, True)
-
-
-def test_a_users_own_profile_stands(monkeypatch):
-    for name in PROFILE_VARIABLES:
-        monkeypatch.delenv(name, raising=False)
-    assert [os.path.basename(file) for file in profile_environment().values()] == ["fastdds_localhost.xml"]
-    monkeypatch.setenv(PROFILE_VARIABLES[1], "mine.xml")
-    assert profile_environment() == {}

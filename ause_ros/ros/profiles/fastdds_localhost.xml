@@ -6,12 +6,14 @@
     <transport_descriptor>
       <transport_id>large_shm</transport_id>
       <type>SHM</type>
-      <maxMessageSize>16777216</maxMessageSize>
-      <segment_size>67108864</segment_size>
+      <!-- 18 MiB, so that three publishers fit into Docker's default /dev/shm of 64 MiB. -->
+      <segment_size>18874368</segment_size>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>udp</transport_id>
       <type>UDPv4</type>
+      <!-- Linux limits this to net.core.rmem_max. -->
+      <receiveBufferSize>16777216</receiveBufferSize>
       <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
       <maxInitialPeersRange>32</maxInitialPeersRange>
     </transport_descriptor>

@@ -1,4 +1,4 @@
-"""A node's entry on /diagnostics, and a log that repeats itself only now and then."""
+"""A node's entry on /diagnostics, and throttled logging of its warnings."""
 
 import time
 from collections.abc import Mapping
@@ -9,11 +9,13 @@ from rclpy.node import Node
 
 from ause_ros.ros.messages import header, status
 
-LINGER = 3.0  # s that a passing fault stays on show
-LOG_EVERY = 10.0  # s, for each kind of fault
+LINGER = 3.0  # s for which a warning stays in the diagnostics
+LOG_EVERY = 10.0  # s between log lines of one kind of warning
 
 
 class Health:
+    """Collects a node's warnings by kind, and publishes them with its counts."""
+
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -22,7 +24,7 @@ class Health:
         self._totals: dict[str, tuple[int, float]] = {}
 
     def warn(self, kind: str, message: str, linger: float = LINGER) -> None:
-        """From any thread. An empty message is no warning."""
+        """Show a warning for `linger` seconds. An empty message is ignored. Any thread may call this."""
         now = time.monotonic()
         if message:
             self._warnings[kind] = message, now + linger
@@ -31,11 +33,12 @@ class Health:
                 self._node.get_logger().warning(message)
 
     def warnings(self) -> dict[str, str]:
+        """Those that are current, by kind."""
         now = time.monotonic()
         return {kind: message for kind, (message, until) in self._warnings.copy().items() if now < until}
 
     def rate(self, name: str, total: int) -> float:
-        """How fast `total` has grown since the last call, a second."""
+        """The growth of `total` per second, since the last call with this `name`."""
         now = time.monotonic()
         before, then = self._totals.get(name, (total, now - 1))
         self._totals[name] = total, now

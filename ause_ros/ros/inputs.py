@@ -1,4 +1,4 @@
-"""A cloud subscription that matches its publishers, and can say why nothing arrives."""
+"""A cloud subscription that follows its publishers' reliability, and can say why nothing arrives."""
 
 import time
 from collections.abc import Callable
@@ -11,11 +11,11 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import PointCloud2
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
-SILENCE = 2.0  # s without a cloud before it is worth a warning
+SILENCE = 2.0  # s without a cloud before a warning
 
 
 def every(node: Node, seconds: float, callback: Callable[[], None]) -> None:
-    """A timer that goes on while a bag's clock is paused."""
+    """A timer that keeps running while a bag's clock is paused."""
     node.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
@@ -25,7 +25,7 @@ class CloudInput:
     def __init__(self, node: Node, name: str, callback: Callable[[PointCloud2], None], depth: int) -> None:
         self._node, self._name, self._callback, self._depth = node, name, callback, depth
         self.topic, self.received = node.resolve_topic_name(name), 0
-        self.heard = time.monotonic()  # when the present silence began
+        self.heard = time.monotonic()  # when the last cloud arrived
         # rclpy pins a policy once it is declared, so reliability is declared only if the user set it.
         self._pinned = node.has_parameter(f"qos_overrides.{self.topic}.subscription.reliability")
         self._subscription: Any = None
@@ -35,8 +35,8 @@ class CloudInput:
     def publishers(self) -> list[Any]:
         return list(self._node.get_publishers_info_by_topic(self.topic))
 
-    def trouble(self) -> str:
-        """Why no clouds arrive, and the cure; or nothing."""
+    def warning(self) -> str:
+        """Why no clouds arrive, and what to do about it. Empty while they do arrive."""
         if (silence := time.monotonic() - self.heard) < SILENCE:
             return ""
         kinds = {publisher.topic_type for publisher in self.publishers()}
@@ -73,3 +73,5 @@ class CloudInput:
     def _receive(self, message: PointCloud2) -> None:
         self.heard, self.received = time.monotonic(), self.received + 1
         self._callback(message)
+
+    trouble = warning

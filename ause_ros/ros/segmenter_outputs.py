@@ -8,8 +8,8 @@ from ause_ros.core.classes import ClassSet
 from ause_ros.core.cloud import Cloud
 from ause_ros.report.colours import heat
 from ause_ros.ros.messages import Output, cloud_message, header, image_message
-from ause_ros.segmentation.path import Segmentation
 from ause_ros.segmentation.projection import NOWHERE
+from ause_ros.segmentation.result import Segmentation
 
 FAR = 80.0  # m; the coldest colour of the range image
 

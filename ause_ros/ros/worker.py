@@ -1,4 +1,4 @@
-"""One thread that takes the newest scans, and a budget for the time that each may take."""
+"""One thread that works on the newest scans, and the latency budget."""
 
 import threading
 import time
@@ -10,35 +10,46 @@ T = TypeVar("T")
 
 
 class Worker(Generic[T]):
-    """Up to `queue` items wait. One more pushes out the oldest, which counts as dropped."""
+    """Calls `prepare` once, and then `work` for each item, on a thread of its own.
+
+    Up to `queue` items wait. One more pushes out the oldest.
+    """
 
     def __init__(self, prepare: Callable[[], None], work: Callable[[T], None], queue: int) -> None:
-        self.dropped = 0
-        self.failure: Exception | None = None  # of `prepare`
+        self.ready = False  # whether `prepare` has finished
+        self.failure: Exception | None = None  # what `prepare` raised
         self._waiting: deque[T] = deque(maxlen=queue)
         self._changed, self._stopped = threading.Condition(), False
         self._busy_since: float | None = None
         self._thread = threading.Thread(target=self._run, args=(prepare, work), daemon=True)
         self._thread.start()
 
-    def submit(self, item: T) -> None:
+    def submit(self, item: T) -> bool:
+        """Queue an item. Returns whether an older one was dropped for it."""
         with self._changed:
-            self.dropped += len(self._waiting) == self._waiting.maxlen
+            full = len(self._waiting) == self._waiting.maxlen
             self._waiting.append(item)
             self._changed.notify()
+            return full
+
+    def clear(self) -> int:
+        """Discard the items that wait, and return their number."""
+        with self._changed:
+            waiting = len(self._waiting)
+            self._waiting.clear()
+            return waiting
 
     def busy_for(self) -> float:
-        """Seconds spent on the item in hand."""
+        """Seconds spent on the current item."""
         since = self._busy_since
         return 0.0 if since is None else time.monotonic() - since
 
-    def stop(self, patience: float) -> bool:
-        """Whether the thread ended in time."""
+    def stop(self, timeout: float) -> bool:
+        """End the thread after its current item. Returns whether it ended within `timeout` seconds."""
         with self._changed:
             self._stopped = True
-            self.dropped += len(self._waiting)
             self._changed.notify()
-        self._thread.join(patience)
+        self._thread.join(timeout)
         return not self._thread.is_alive()
 
     def _run(self, prepare: Callable[[], None], work: Callable[[T], None]) -> None:
@@ -47,6 +58,7 @@ class Worker(Generic[T]):
         except Exception as error:
             self.failure = error
             return
+        self.ready = True
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._stopped)
@@ -58,8 +70,14 @@ class Worker(Generic[T]):
 
 
 def passes_within(budget: float, took: float, passes: int, most: int) -> int:
-    """T for the next scan. It falls at once and recovers slowly, and never to where one pass is left."""
+    """The number of dropout passes for the next scan, after `passes` of them `took` so many seconds.
+
+    It falls at once and rises by one a scan. It is at least 2, since one pass has no model uncertainty.
+    """
     if not budget:
         return most
-    wanted = int(passes * budget / took * 0.95) if took > budget else passes + (took < 0.85 * budget)
-    return min(max(wanted, 2), most)
+    if took > budget:
+        passes = int(passes * budget / took * 0.95)
+    elif took < 0.85 * budget:
+        passes += 1
+    return min(max(passes, 2), most)

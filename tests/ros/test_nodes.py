@@ -1,5 +1,6 @@
 import signal
 import threading
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,9 @@ from ause_ros.ros.messages import cloud_message
 from ause_ros.ros.worker import passes_within
 from tests.ros.graph import damaged, values_of
 from tests.scenes import cloud_of, noisy_pair, points_of, predictions_of, read_report, wall
+
+CONFIGURE, CLEANUP = Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_CLEANUP
+ACTIVATE, DEACTIVATE = Transition.TRANSITION_ACTIVATE, Transition.TRANSITION_DEACTIVATE
 
 
 def statuses(probe):
@@ -143,8 +147,7 @@ def test_the_newest_scan_wins_within_a_lifecycle_and_a_budget(probe, street):
     points = probe.source("points")
     points.publish(cloud_message(street[0].points))
     probe.until(lambda: probe.count("segmenter", "ignored") == 1)
-    for step in Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_ACTIVATE:
-        assert probe.call(ChangeState, "/segmenter/change_state", transition=Transition(id=step)).success
+    assert all(change(probe, step) for step in (CONFIGURE, ACTIVATE))
     probe.ready()
     few = cloud_of(points_of(street[0])[::50])
     for message in [cloud_message(replace(few, stamp=stamp)) for stamp in range(1, 31)]:
@@ -165,20 +168,64 @@ def test_an_error_or_a_stall_costs_one_scan(probe, street, monkeypatch):
     node, release = segmenter_node.SegmenterNode(), threading.Event()
     probe.spinner.add_node(node)
     probe.ready()
-    sample = node._segmenter.path.sample
+    sample = node._pipeline.segmenter.backend.segment
 
     def stall_then_fail(*_):
         release.wait()
-        node._segmenter.path.sample = sample
+        node._pipeline.segmenter.backend.segment = sample
         raise torch.cuda.OutOfMemoryError("simulated")
 
-    node._segmenter.path.sample, points = stall_then_fail, probe.source("points")
+    node._pipeline.segmenter.backend.segment, points = stall_then_fail, probe.source("points")
     points.publish(cloud_message(street[0].points))
     probe.until(lambda: probe.warning("segmenter", "stalled"))
     points.publish(cloud_message(street[1].points))
     release.set()
     probe.until(lambda: (probe.count("segmenter", "failed"), probe.count("segmenter", "processed")) == (1, 1))
     assert any("OutOfMemoryError" in value for value in probe.health["segmenter"].values())
+    node.close()
+    node.destroy_node()
+
+
+def change(probe, step):
+    return probe.call(ChangeState, "/segmenter/change_state", transition=Transition(id=step)).success
+
+
+def test_a_lifecycle_refuses_what_is_invalid_and_publishes_only_while_active(probe, street, monkeypatch):
+    from ause_ros.ros import segmenter_node
+
+    monkeypatch.setattr(segmenter_node, "RosLog", lambda node: None)
+    node, entered, release = segmenter_node.SegmenterNode(), threading.Event(), threading.Event()
+    probe.spinner.add_node(node)
+    probe.ready()
+    assert not any(change(probe, step) for step in (CONFIGURE, ACTIVATE, CLEANUP, 99))
+    probe.listen(PointCloud2, "/segmenter/uncertainty")
+    points, few = probe.source("points"), cloud_message(cloud_of(points_of(street[0])[::50]))
+    segment, model = node._pipeline.segment, weakref.ref(node._pipeline.segmenter)
+
+    def held(message):
+        entered.set()
+        release.wait()
+        return segment(message)
+
+    node._pipeline.segment = held
+    points.publish(few)
+    probe.until(entered.is_set)
+    points.publish(few)  # it waits behind the first
+    probe.until(lambda: probe.count("segmenter", "received") == 2)
+    assert change(probe, DEACTIVATE)
+    release.set()
+    probe.until(lambda: probe.count("segmenter", "ignored") == 2)
+    assert (probe.count("segmenter", "processed"), probe.heard["/segmenter/uncertainty"]) == (0, [])
+
+    thread = node._worker._thread
+    del node._pipeline.segment, segment
+    assert change(probe, CLEANUP)
+    probe.until(lambda: probe.health["segmenter"]["state"] == "unconfigured" and not thread.is_alive())
+    probe.until(lambda: model() is None, 10)
+
+    assert all(change(probe, step) for step in (CONFIGURE, ACTIVATE))
+    points.publish(few)
+    probe.until(lambda: probe.heard["/segmenter/uncertainty"])
     node.close()
     node.destroy_node()
 

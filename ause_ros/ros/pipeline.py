@@ -1,0 +1,66 @@
+"""What the segmenter node does with each cloud, and what it measures on the way."""
+
+import time
+from typing import Any
+
+from sensor_msgs.msg import PointCloud2
+
+from ause_ros.core.cloud import Cloud
+from ause_ros.ros.health import Health
+from ause_ros.ros.worker import passes_within
+from ause_ros.segmentation.intensity import SensorReader
+from ause_ros.segmentation.result import Segmentation
+from ause_ros.segmentation.segmenter import Segmenter
+
+CHECK_EVERY = 0.5  # s between checks of the input's statistics
+
+
+class Pipeline:
+    """For each cloud, the worker calls `segment`, publishes the result, and calls `finish`."""
+
+    def __init__(self, segmenter: Segmenter, health: Health) -> None:
+        self.segmenter, self._health = segmenter, health
+        self.last_seconds = 0.0  # that the last scan took
+        self._read = SensorReader(segmenter.settings.sensor)
+        self._passes = segmenter.settings.mc_samples
+        self._latest: dict[str, Any] = {}
+        self._started = self._was_read = self._segmented = self._checked = 0.0
+
+    def segment(self, message: PointCloud2) -> tuple[Cloud, Segmentation]:
+        self._started = time.monotonic()
+        cloud = Cloud.from_message(message)
+        points = self._read(cloud)
+        self._was_read = time.monotonic()
+        result = self.segmenter(points, self._passes)
+        self._segmented = time.monotonic()
+        return cloud, result
+
+    def finish(self, result: Segmentation, received: float, latency_budget: float) -> None:
+        """Record the times, choose the next scan's passes, and warn of doubtful input."""
+        now = time.monotonic()
+        self.last_seconds = now - self._started
+        seconds = {
+            "read": self._was_read - self._started,
+            **result.seconds,
+            "publish": now - self._segmented,
+            "latency": now - received,
+        }
+        self._latest = {
+            **{f"{stage}_ms": 1e3 * took for stage, took in seconds.items()},
+            "coverage": result.coverage,
+            "intensity_scale": self._read.scale,
+        }
+        most = self.segmenter.settings.mc_samples
+        self._passes = passes_within(latency_budget, self.last_seconds, self._passes, most)
+        if result.view.returns:
+            self._health.warn("intensity", self._read.doubt)
+        if now - self._checked > CHECK_EVERY or not result.view.returns:
+            self._checked = now
+            for kind, warning in self.segmenter.warnings(result).items():
+                self._health.warn(kind, warning)
+
+    def values(self) -> dict[str, Any]:
+        """For the node's diagnostics."""
+        described = self.segmenter.describe()
+        chosen = {key: described[key] for key in ("model", "device", "precision")}
+        return {**chosen, "mc_samples": self._passes, **self._latest}

@@ -1,4 +1,4 @@
-"""Grouping wrong points in 3-D, and telling a body of them from a rim."""
+"""Clustering wrong points in 3-D, and telling wrong objects from the borders of correct ones."""
 
 import numpy as np
 
@@ -6,8 +6,8 @@ from ause_ros.core.jit import compiled
 from ause_ros.findings.grid import NEIGHBOURS, Grid, cell_of, key_at
 
 PER_METRE = 2.0  # points in cells that touch are connected: always within 0.5 m, never past 1.8 m
-PROBES = 8  # points of a cluster that the rim test looks at
-RIM, ATTACHED, APART = range(3)
+PROBES = 8  # points of a cluster that the border test looks at
+BORDER, ATTACHED, APART = range(3)  # the kinds of cluster
 RIGHT_POINT = -2  # in place of a cluster number
 
 
@@ -15,7 +15,8 @@ RIGHT_POINT = -2  # in place of a cluster number
 def connect(grid: Grid, pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's cluster (RIGHT_POINT where `pair` is 0, -1 outside the grid), and their sizes.
 
-    A node is the points of one class pair in one cell. Nodes of a pair join across touching cells.
+    `pair` is (N,) uint16, and only points with the same value join. This is a union-find whose nodes
+    are the points of one value in one cell.
     """
     cluster = np.full(len(pair), -1, np.int32)
     node_of_pair = np.full(1 << 16, -1, np.int32)
@@ -64,7 +65,7 @@ def _root(parent: np.ndarray, node: int) -> int:
 
 @compiled
 def members(cluster: np.ndarray, sizes: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray]:
-    """The points of every cluster of `least` or more, end to end, and where each begins."""
+    """The points of every cluster that has at least `least`, end to end, and where each cluster begins."""
     starts, fill = np.zeros(len(sizes) + 1, np.int32), np.empty(len(sizes), np.int32)
     count = 0
     for c in range(len(sizes)):
@@ -80,7 +81,7 @@ def members(cluster: np.ndarray, sizes: np.ndarray, least: int) -> tuple[np.ndar
 
 
 @compiled
-def standings(
+def kinds(
     grid: Grid,
     xyz: np.ndarray,
     truth: np.ndarray,
@@ -88,30 +89,31 @@ def standings(
     points: np.ndarray,
     starts: np.ndarray,
 ) -> np.ndarray:
-    """How each cluster stands to the right points of its labelled class: RIM, ATTACHED or APART.
+    """Each cluster's kind, from how it meets the correctly predicted points of its labelled class.
 
-    A point is on a rim if such a point is near, and no point of its own cluster lies behind it, as
-    seen from there. A thin pole that is wrong all over has no such neighbour, and stands apart.
+    APART: none of them is near, as for a pole that is wrong all over. BORDER: the cluster is a line one
+    point wide beside them, so that none of its points lies behind another, as seen from the nearest
+    correct point. ATTACHED: it touches them, and is wider than that.
     """
-    found, near = np.full(len(starts) - 1, RIM), np.empty(len(grid.order), np.int32)
+    found, near = np.full(len(starts) - 1, BORDER), np.empty(len(grid.order), np.int32)
     for c in range(len(found)):
-        size, off_rim, least = starts[c + 1] - starts[c], 0, APART
+        size, inner, least = starts[c + 1] - starts[c], 0, APART
         for probe in range(PROBES):
             i = points[starts[c] + (2 * probe + 1) * size // (2 * PROBES)]
-            standing = _standing(grid, xyz, truth, cluster, i, near)
-            off_rim, least = off_rim + (standing != RIM), min(least, max(standing, ATTACHED))
-            if 4 * off_rim >= PROBES:
+            kind = _kind_at(grid, xyz, truth, cluster, i, near)
+            inner, least = inner + (kind != BORDER), min(least, max(kind, ATTACHED))
+            if 4 * inner >= PROBES:
                 found[c] = least
                 break
     return found
 
 
 @compiled
-def _standing(
+def _kind_at(
     grid: Grid, xyz: np.ndarray, truth: np.ndarray, cluster: np.ndarray, i: int, near: np.ndarray
 ) -> int:
     x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
-    home, fellows, gap, body = key_at(x, y, z, PER_METRE), 0, np.inf, -1
+    home, count, gap, nearest = key_at(x, y, z, PER_METRE), 0, np.inf, -1
     for step in NEIGHBOURS:
         cell = cell_of(grid, home + step)
         if cell < 0:
@@ -121,18 +123,18 @@ def _standing(
             if truth[j] != truth[i]:
                 continue
             if cluster[j] == cluster[i]:
-                near[fellows] = j
-                fellows += 1
+                near[count] = j
+                count += 1
             elif cluster[j] == RIGHT_POINT:
                 square = (xyz[0, j] - x) ** 2 + (xyz[1, j] - y) ** 2 + (xyz[2, j] - z) ** 2
                 if square < gap:
-                    gap, body = square, j
-    if body < 0:
+                    gap, nearest = square, j
+    if nearest < 0:
         return APART
-    ax, ay, az = x - xyz[0, body], y - xyz[1, body], z - xyz[2, body]
-    for j in near[:fellows]:
+    ax, ay, az = x - xyz[0, nearest], y - xyz[1, nearest], z - xyz[2, nearest]
+    for j in near[:count]:
         dx, dy, dz = xyz[0, j] - x, xyz[1, j] - y, xyz[2, j] - z
         ahead, square = dx * ax + dy * ay + dz * az, dx * dx + dy * dy + dz * dz
         if 0 < square < 4 * gap and ahead > 0.75 * np.sqrt(square * gap):  # within about 40 degrees
             return ATTACHED
-    return RIM
+    return BORDER

@@ -13,6 +13,8 @@ NEIGHBOURS -= NEIGHBOURS[13]  # what to add to a key: 13 cells before, itself, 1
 
 
 class Grid(NamedTuple):
+    """The occupied cells of a cloud, and the points in each."""
+
     keys: np.ndarray  # by cell
     starts: np.ndarray  # by cell, and one more: where its points begin in `order`
     order: np.ndarray  # point indices, cell after cell
@@ -21,12 +23,13 @@ class Grid(NamedTuple):
 
 @compiled
 def is_place(x: float, y: float, z: float) -> bool:
-    """Zeros, NaN and infinity are how drivers say "no return"."""
+    """False for a point with no return, which drivers give as zeros, NaN or infinity."""
     return 0 < abs(x) + abs(y) + abs(z) < 1000 * MAX_RANGE
 
 
 @compiled
 def key_at(x: float, y: float, z: float, per_metre: float) -> int:
+    """The key of the cell that holds a point, with `per_metre` cells along each metre."""
     i, j, k = np.floor(x * per_metre), np.floor(y * per_metre), np.floor(z * per_metre)
     return int((np.int64(i) * _AXIS + np.int64(j)) * _AXIS + np.int64(k))
 
@@ -42,13 +45,13 @@ def _slot(keys: np.ndarray, slots: np.ndarray, key: int) -> int:
 
 @compiled
 def cell_of(grid: Grid, key: int) -> int:
-    """-1 where the cell is empty."""
+    """The number of the cell with this key, or -1 if it holds no point."""
     return int(grid.slots[_slot(grid.keys, grid.slots, key)])
 
 
 @compiled
 def build(xyz: np.ndarray, wanted: np.ndarray, per_metre: float) -> Grid:
-    """Of the `wanted` columns of (3, N) `xyz` that are places."""
+    """The grid of the points of (3, N) `xyz` that are `wanted` and have a return."""
     size = len(wanted)
     keys, starts = np.empty(size, np.int64), np.zeros(size + 2, np.int32)
     slots, cells = np.full(256, -1, np.int32), np.full(size, -1, np.int32)

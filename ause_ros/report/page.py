@@ -8,7 +8,7 @@ import jinja2
 from ause_ros.evaluation.result import Result
 from ause_ros.report.colours import FAIR_SKILL, MEASURE_COLOURS, verdict
 from ause_ros.report.document import Report
-from ause_ros.report.gallery import crops
+from ause_ros.report.gallery import pictures
 from ause_ros.report.tables import figure
 
 GALLERY = 12
@@ -38,7 +38,10 @@ def page(report: Report, result: Result) -> str:
         ranked=[(name, report.classes[name]) for name in report.worst_first()],
         removed=[1 - kept for kept in report.curves_kept],
         problems=problems(report),
-        gallery=[(finding, crops(finding, result.classes, hottest)) for finding in result.findings[:GALLERY]],
+        gallery=[
+            (finding, pictures(finding.context, finding.center, result.classes.palette, hottest))
+            for finding in result.findings[:GALLERY]
+        ],
         palette=dict(zip(result.classes.names, result.classes.colours, strict=True)),
     )
 

@@ -1,0 +1,99 @@
+"""From the sightings of a drive to ranked findings."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from ause_ros.findings import cells
+from ause_ros.findings.drive import Drive
+from ause_ros.findings.finding import ID_SQUARE, OBJECT, SENSOR, Finding, make_id
+from ause_ros.findings.groups import Group, groups_of
+from ause_ros.findings.in_scan import as_finding
+
+Views = Mapping[tuple[str, int], Finding]  # by scan name and first point
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A group of sightings, with what is needed to describe it and to find its points again."""
+
+    drive: Drive
+    group: Group
+    rows: np.ndarray  # its own sightings
+    score: float
+
+    def finding(self, names: tuple[str, ...], views: Views) -> Finding:
+        """Its best scan is the best of those whose points are in `views`, if any are."""
+        rows, group = self.rows[np.argsort(-self.rows["score"], kind="stable")], self.group
+        keys = [(self.drive.scans[scan][0], first) for scan, first in rows[["scan", "first"]].tolist()]
+        best = next((at for at, key in enumerate(keys) if key in views), 0)
+        view = views.get(keys[best]) or as_finding(rows[best], keys[best][0], names)
+        low, high = self._box(rows[best])
+        if group.kind == OBJECT:
+            identity = make_id(view.truth, "instance", rows["instance"][0])
+        else:
+            square = np.floor((low + high)[:2] / 2 / ID_SQUARE).astype(int).tolist()
+            identity = make_id(*view.pair, group.kind, *square)
+        return replace(
+            view,
+            id=identity,
+            kind=group.kind,
+            score=self.score,
+            scans=len(np.unique(rows["scan"])),
+            total_points=int(rows["points"].sum()),
+            agreement=float(group.poll.agreeing / max(group.poll.total, 1e-9)),
+            place_low=tuple(low.tolist()),
+            place_high=tuple(high.tolist()),
+        )
+
+    def fixed_box(self, row: np.void) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest corner of a box in the fixed frame that holds one sighting."""
+        pose = self.drive.scans[row["scan"]][1]
+        corners = np.array(list(product(*zip(row["low"], row["high"], strict=True))), float)
+        corners = corners @ pose[:3, :3].T + pose[:3, 3]
+        return corners.min(axis=0), corners.max(axis=0)
+
+    def _box(self, best: np.void) -> tuple[np.ndarray, np.ndarray]:
+        if self.group.kind == SENSOR:
+            return np.median(self.rows["low"], axis=0), np.median(self.rows["high"], axis=0)
+        if not len(self.group.keys):
+            return self.fixed_box(best)
+        level = self.drive.wrong.level
+        centres = cells.centres(self.group.keys, level, np.array(self.drive.anchor))
+        half = cells.SIZE * 2**level / 2
+        return centres.min(axis=0) - half, centres.max(axis=0) + half
+
+
+def candidates_of(drive: Drive) -> Iterator[Candidate]:
+    """`drive` must be tidy."""
+    rows = drive.rows()
+    for group in groups_of(drive, rows) if len(rows) else ():
+        own = rows[group.rows]
+        yield Candidate(drive, group, own, score(group, own))
+
+
+def score(group: Group, rows: np.ndarray) -> float:
+    """How likely it is that the label is at fault, and not the model."""
+    total = max(group.poll.total, 1e-9)
+    apart = rows["points"] @ rows["apart"] / rows["points"].sum()
+    return float(
+        group.poll.sure
+        / total
+        * group.poll.views
+        / (group.poll.views + 2)
+        * (0.2 + 0.8 * apart)
+        * np.log(rows["points"].sum())
+    )
+
+
+def in_order(candidates: list[Candidate]) -> list[Candidate]:
+    """Best first. Each further finding of a class pair counts less, so that no pair fills the list."""
+    taken: Counter[int] = Counter()
+    weighted = []
+    for candidate in sorted(candidates, key=lambda c: -c.score):
+        taken[candidate.group.pair] += 1
+        weighted.append((candidate.score / taken[candidate.group.pair] ** 0.5, candidate))
+    return [candidate for _, candidate in sorted(weighted, key=lambda entry: -entry[0])]

@@ -1,0 +1,229 @@
+"""The findings of a whole run, gathered scan by scan.
+
+The state does not depend on the order of the scans, merges exactly, and is bounded: when a table is
+full its cells double in size, and when there are too many sightings the smallest are dropped.
+"""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ause_ros.findings.across_scans import Candidate, candidates_of, in_order
+from ause_ros.findings.context import context
+from ause_ros.findings.drive import Drive
+from ause_ros.findings.finding import Finding, Pair, drive_of, make_id
+from ause_ros.findings.in_scan import ScanFindings, Sightings
+from ause_ros.findings.ranking import ranked
+from ause_ros.findings.settings import FindingSettings
+from ause_ros.findings.verdicts import Verdict
+from ause_ros.findings.views import BestViews
+from ause_ros.metrics.points import ScanInfo, ScoredPoints
+
+MAX_CELLS = {"wrong": 1_400_000, "right": 1_400_000, "route": 20_000}  # over all drives
+MAX_LEVEL = 10  # cells of 512 m
+MAX_SIGHTINGS = 150_000
+VIEWS, VIEWS_A_SCAN = 600, 24  # sightings whose points are kept for pictures
+SPOT = 2.0  # m; one view of a class pair is kept for each cube of this size
+
+
+class Audit:
+    """Add scans, then ask for `findings`. Scans named `PREFIX/NAME` share a fixed frame by prefix."""
+
+    def __init__(self, names: tuple[str, ...], settings: FindingSettings) -> None:
+        self.names, self.settings = names, settings
+        self.pairs: dict[Pair, tuple[int, int]] = {}  # sightings and their points
+        self.judged: list[Verdict] = []
+        self.drives: dict[str, Drive] = {}
+        self._posed = self._unposed = 0  # scans
+        self._least = 1  # points of the smallest sighting that is still kept
+        self._views = BestViews(VIEWS + settings.kept)
+        self._singles = BestViews(settings.kept)  # of scans without a pose
+        self._listed: list[Finding] | None = None
+
+    def leave_out(self, verdicts: list[Verdict]) -> None:
+        """Do not list what these verdicts have judged. Call it before the first scan."""
+        self.judged = verdicts
+        self._singles = BestViews(self.settings.kept + len(verdicts))
+
+    @property
+    def has_poses(self) -> bool:
+        return self._posed > 0
+
+    @property
+    def note(self) -> str:
+        """What a reader must know about missing poses, if anything."""
+        if not self._unposed:
+            return ""
+        some = f"{self._unposed} of {self._unposed + self._posed} scans have no pose"
+        return (
+            f"{some if self._posed else 'There are no poses'}, so an object is listed once for each scan "
+            "that shows it. Poses come from poses.txt with calib.txt, from TF or from an odometry topic."
+        )
+
+    def add(self, scan: ScanInfo, points: ScoredPoints) -> ScanFindings:
+        """Returns the best `shown` findings of this scan alone."""
+        pose = scan.pose if scan.pose is not None and np.isfinite(scan.pose).all() else None
+        instances = None if pose is None else points.instances
+        seen = Sightings.of(scan.name, points, self.names, self.settings, instances)
+        if pose is None:
+            self._unposed += 1
+            spots = [f"{scan.name} {first}" for first in seen.rows["first"].tolist()]
+            self._keep(self._singles, seen, points, dict(enumerate(spots)))
+        else:
+            self._posed += 1
+            drive = self.drives.setdefault(drive_of(scan.name), Drive())
+            rows = drive.add(points, pose, seen, self.settings.threshold)
+            self._keep(self._views, seen, points, _spots(rows, pose, seen.order[:VIEWS_A_SCAN]))
+            self._bound()
+        found = seen.best(self.settings.shown)
+        self._count(found.pairs)
+        return found
+
+    def merge(self, other: "Audit") -> None:
+        for name, drive in other.drives.items():
+            self.drives.setdefault(name, Drive()).merge(drive)
+        self._views.merge(other._views)
+        self._singles.merge(other._singles)
+        self._posed, self._unposed = self._posed + other._posed, self._unposed + other._unposed
+        self._least = max(self._least, other._least)
+        self.judged = list(dict.fromkeys([*self.judged, *other.judged]))
+        self._count(other.pairs)
+        self._bound()
+
+    def rename(self, name: Callable[[str], str]) -> None:
+        """Give every scan another name. The scans of one drive must keep a common prefix."""
+        for drive in self.drives.values():
+            drive.scans = [(name(scan), pose) for scan, pose in drive.scans]
+        self.drives = {drive_of(name(f"{p}/0" if p else "0")): drive for p, drive in self.drives.items()}
+        self._views, self._singles = self._views.renamed(name), self._singles.renamed(name)
+        self._listed = None
+
+    def copy(self) -> "Audit":
+        """A snapshot that another thread may ask for `findings`."""
+        copied = copy.copy(self)
+        copied.drives = {name: drive.copy() for name, drive in self.drives.items()}
+        copied.pairs, copied._views, copied._singles = (
+            dict(self.pairs),
+            self._views.copy(),
+            self._singles.copy(),
+        )
+        return copied
+
+    def findings(self) -> list[Finding]:
+        """The best `kept` that have not been judged, ranked."""
+        if self._listed is None:
+            fresh = (f for f, _ in self.everything() if not any(v.is_about(f) for v in self.judged))
+            self._listed = list(islice(fresh, self.settings.kept))
+        return self._listed
+
+    def everything(self) -> Iterator[tuple[Finding, Candidate | None]]:
+        """Every finding in ranked order, with its sightings. Those without a pose come last."""
+        ids: set[str] = set()
+        for finding, candidate in self._ranked():
+            identity = finding.id
+            while identity in ids:
+                identity = make_id(identity, drive_of(finding.scan), np.round(finding.place).tolist())
+            ids.add(identity)
+            yield replace(finding, id=identity), candidate
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Everything, as data for JSON and as arrays."""
+        self._tidy()
+        plain = {
+            "pairs": sorted(self.pairs.items()),
+            "judged": [asdict(verdict) for verdict in self.judged],
+            "drives": list(self.drives),
+            "scans": [self._posed, self._unposed],
+            "least": self._least,
+        }
+        arrays = {
+            f"drive.{number}.{name}": array
+            for number, drive in enumerate(self.drives.values())
+            for name, array in drive.arrays().items()
+        }
+        for name, views in ("views", self._views), ("singles", self._singles):
+            plain[name], own = views.state()
+            arrays.update({f"{name}.{key}": array for key, array in own.items()})
+        return plain, arrays
+
+    def restore(self, plain: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+        """The inverse of `state`, into an empty audit."""
+        self._count({(truth, predicted): tuple(sums) for (truth, predicted), sums in plain["pairs"]})
+        self.judged = [Verdict.from_plain(verdict) for verdict in plain["judged"]]
+        self.drives = {
+            name: Drive.from_arrays(arrays, f"drive.{n}.") for n, name in enumerate(plain["drives"])
+        }
+        (self._posed, self._unposed), self._least = plain["scans"], plain["least"]
+        self._views = BestViews.from_state(plain["views"], arrays, "views.")
+        self._singles = BestViews.from_state(plain["singles"], arrays, "singles.")
+
+    def restore_format_1(self, description: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+        """From a result of format 1, which kept a ranked list of single scans' findings."""
+        self._count({(truth, predicted): tuple(sums) for (truth, predicted), sums in description["pairs"]})
+        self._unposed = int(arrays["tally.scans"][1:].sum())
+        for rank, plain in enumerate(description["findings"]):
+            indices = arrays[f"indices.{rank}"]
+            added = {"total_points": len(indices), "place_low": plain["low"], "place_high": plain["high"]}
+            finding = Finding(**plain, **added, indices=indices, context=arrays[f"context.{rank}"])
+            self._singles.offer(f"{finding.scan} {indices[0]}", finding)
+
+    def _keep(self, views: BestViews, seen: Sightings, points: ScoredPoints, spots: dict[int, str]) -> None:
+        scores = seen.rows["score"].tolist()
+        for number in filter(spots.__contains__, seen.order):
+            pair, spot = seen.pairs[number], spots[number]
+            if views.may_take(pair, seen.scan, spot, scores[number]):
+                views.offer(spot, seen.finding(number))
+        views.trim()
+        views.illustrate(seen.scan, lambda view: context(points, view.indices))
+
+    def _count(self, pairs: Mapping[Pair, tuple[int, int]]) -> None:
+        self._listed = None
+        for pair, (sightings, points) in pairs.items():
+            before = self.pairs.get(pair, (0, 0))
+            self.pairs[pair] = before[0] + sightings, before[1] + points
+
+    def _bound(self) -> None:
+        for name, most in MAX_CELLS.items():
+            tables = [getattr(drive, name) for drive in self.drives.values()]
+            level = max((table.level for table in tables), default=0)
+            for table in tables:
+                table.coarsen(level)
+            while sum(map(len, tables)) > most and level < MAX_LEVEL:
+                level += 1
+                for table in tables:
+                    table.coarsen(level)
+        if self._sightings() > 1.1 * MAX_SIGHTINGS:
+            self._tidy()
+
+    def _sightings(self) -> int:
+        return sum(len(chunk) for drive in self.drives.values() for chunk in drive.chunks)
+
+    def _tidy(self) -> None:
+        self.drives = dict(sorted(self.drives.items()))
+        while True:
+            for drive in self.drives.values():
+                drive.tidy(self._least)
+            if self._sightings() <= MAX_SIGHTINGS:
+                return
+            self._least += self._least // 4 + 1
+
+    def _ranked(self) -> Iterator[tuple[Finding, Candidate | None]]:
+        self._tidy()
+        views = {(view.scan, int(view.indices[0])): view for _, view in self._views}
+        for candidate in in_order([c for drive in self.drives.values() for c in candidates_of(drive)]):
+            yield candidate.finding(self.names, views), candidate
+        for single in ranked(view for _, view in self._singles):
+            scan, place = single.scan.rpartition("/")[2], np.floor(single.center).tolist()
+            yield replace(single, id=make_id(*single.pair, scan, *place)), None
+
+
+def _spots(rows: np.ndarray, pose: np.ndarray, numbers: list[int]) -> dict[int, str]:
+    """For some sightings of a scan, a name that sightings of the same thing in other scans share."""
+    centres = (rows["low"][numbers] + rows["high"][numbers]) / 2 @ pose[:3, :3].T + pose[:3, 3]
+    cubes = np.floor(centres / SPOT).astype(np.int64).tolist()
+    instances = (rows["instance"] * rows["whole"])[numbers].tolist()
+    return {n: str(instance or cube) for n, instance, cube in zip(numbers, instances, cubes, strict=True)}

@@ -27,26 +27,31 @@ setup(
         "jinja2>=3",
         "lz4",
         "mcap>=1.1",
-        "numba>=0.57,!=0.58.0",  # that one claims NumPy 1.21, and then refuses it
+        "msgspec>=0.18",
+        "numba>=0.57,!=0.58.0",  # 0.58.0 declares support for NumPy 1.21, but fails to import with it
         "numpy>=1.21",
-        "pillow",
+        "pillow>=10.1",
         "pointcloud2>=0.6; python_version >= '3.11'",
         "pointcloud2==0.2.3; python_version < '3.11'",  # the last that imports with NumPy 1.21
+        "pypcd4>=1.1",
         "pyyaml",
         "rich>=13",
         "rosbags>=0.10",
         "safetensors>=0.4",
         "scipy",
         "torch>=2.1",
+        "trimesh>=4",
         "typer>=0.12.4",
         "zstandard",
     ],
     extras_require={
         "dask": ["distributed"],
+        "onnx": ["onnx>=1.14", "onnxruntime>=1.16"],
         # For a machine with no ROS. Never install this extra on top of one.
         "ros": [
             "ros-rclpy[fastrtps]==9.1.2",
             "ros-diagnostic-msgs",
+            "ros-nav-msgs",
             "ros-sensor-msgs",
             "ros-std-srvs",
             "ros-visualization-msgs",
@@ -54,7 +59,7 @@ setup(
             "numpy<2.3",
             "opencv-python-headless<5",
         ],
-        "test": ["distributed", "hypothesis", "pytest"],
+        "test": ["distributed", "hypothesis", "onnx>=1.14", "onnxruntime>=1.16", "pytest", "selenium"],
     },
     entry_points={
         "console_scripts": [

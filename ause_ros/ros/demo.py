@@ -12,6 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
 from ause_ros.core.errors import InputError
+from ause_ros.display.statuses import summary_of
 from ause_ros.evaluation.result import FILE, Result
 from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.metrics.figures import Summary
@@ -19,7 +20,6 @@ from ause_ros.ros.children import Child
 from ause_ros.ros.messages import LATCHED
 from ause_ros.ros.network import private_graph
 from ause_ros.ros.process import executor_of, ros_context, spin_until
-from ause_ros.ros.scores import summary_of
 from ause_ros.segmentation.settings import SegmenterSettings
 
 

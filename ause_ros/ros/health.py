@@ -4,10 +4,11 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
-from ause_ros.ros.messages import header, status
+from ause_ros.display.statuses import health_status
+from ause_ros.ros.messages import diagnostic_array
 
 LINGER = 3.0  # s for which a warning stays in the diagnostics
 LOG_EVERY = 10.0  # s between log lines of one kind of warning
@@ -45,14 +46,5 @@ class Health:
         return max(total - before, 0) / (now - then)
 
     def publish(self, values: Mapping[str, Any]) -> None:
-        warnings = self.warnings()
-        level = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
-        details = {**values, **{f"warning.{kind}": message for kind, message in warnings.items()}}
-        entry = status(
-            self._node.get_fully_qualified_name().lstrip("/"),
-            level,
-            " | ".join(warnings.values()) or "ok",
-            details,
-        )
-        stamped = header(self._node.get_clock().now().nanoseconds, "")
-        self._publisher.publish(DiagnosticArray(header=stamped, status=[entry]))
+        status = health_status(self._node.get_fully_qualified_name().lstrip("/"), values, self.warnings())
+        self._publisher.publish(diagnostic_array([status], self._node.get_clock().now().nanoseconds))

@@ -73,5 +73,3 @@ class CloudInput:
     def _receive(self, message: PointCloud2) -> None:
         self.heard, self.received = time.monotonic(), self.received + 1
         self._callback(message)
-
-    trouble = warning

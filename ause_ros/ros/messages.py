@@ -1,14 +1,13 @@
-"""Arrays as messages, and the publishers that carry them."""
+"""rclpy messages, and the publishers that send them."""
 
 import array
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from builtin_interfaces.msg import Time
-from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
@@ -16,6 +15,7 @@ from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from ause_ros.core.cloud import Cloud, message_layout
+from ause_ros.display.messages import Messages
 
 SHORT_HISTORY = QoSProfile(depth=5)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -34,13 +34,19 @@ class Output:
         return int(self.publisher.get_subscription_count())
 
     def offer(self, build: Callable[[], Any]) -> None:
+        """Publish `build()` if someone subscribes."""
         if self.subscribers:
             self.publisher.publish(build())
 
 
-def header(stamp: int, frame: str) -> Header:
-    sec, nanosec = divmod(stamp, 10**9)
-    return Header(stamp=Time(sec=sec, nanosec=nanosec), frame_id=frame)
+@cache
+def _message_class(kind: str) -> Any:
+    package, name = kind.split("/")
+    return getattr(import_module(f"{package}.msg"), name)
+
+
+_MESSAGES = Messages(lambda kind, **fields: _message_class(kind)(**fields))
+header, marker_array, diagnostic_array = _MESSAGES.header, _MESSAGES.marker_array, _MESSAGES.diagnostic_array
 
 
 def cloud_message(cloud: Cloud) -> PointCloud2:
@@ -60,16 +66,7 @@ def image_message(rgb: np.ndarray, stamped: Header) -> Image:
 
 @cache
 def bridge() -> Any:
-    from cv_bridge import CvBridge  # OpenCV is large, and only images need it
+    """cv_bridge. It is imported late, since OpenCV is large and only images need it."""
+    from cv_bridge import CvBridge
 
     return CvBridge()
-
-
-def status(name: str, level: bytes, message: str, values: Mapping[str, Any]) -> DiagnosticStatus:
-    """None is written as nan, which PlotJuggler and `float` both read."""
-
-    def text(value: Any) -> str:
-        return "nan" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-
-    pairs = [KeyValue(key=key, value=text(value)) for key, value in values.items()]
-    return DiagnosticStatus(name=name, level=level, message=message, values=pairs)

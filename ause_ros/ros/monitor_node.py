@@ -15,23 +15,18 @@ from visualization_msgs.msg import MarkerArray
 from ause_ros.core.cloud import Cloud, nanoseconds
 from ause_ros.core.errors import InputError
 from ause_ros.core.memory import settle_heap
+from ause_ros.display.monitor import MonitorDisplay
 from ause_ros.evaluation.live import LiveEvaluation, MonitorSettings
-from ause_ros.evaluation.profile import ProfileFigures
-from ause_ros.metrics.summary import worsened
 from ause_ros.report.folder import check_folder, write_report
-from ause_ros.ros.curves import curves_image
 from ause_ros.ros.health import Health
 from ause_ros.ros.inputs import CloudInput, every
-from ause_ros.ros.markers import finding_markers, profile_markers, scoreboard_markers
-from ause_ros.ros.messages import LATCHED, Output, header, image_message
+from ause_ros.ros.messages import LATCHED, Output, diagnostic_array, header, image_message, marker_array
 from ause_ros.ros.parameters import NODE_OPTIONS, Parameters
 from ause_ros.ros.process import run_node
-from ause_ros.ros.scores import score_statuses
 
 DEFAULT_PREDICTIONS = "segmenter/uncertainty"  # unless `predictions` is remapped
 DEPTH = 10  # clouds that DDS holds while the figures are computed
 WARM_UP = 20.0  # s that a segmenter, started at the same time, may need before its first result
-PAIRS = 5  # of the tally of confident errors, on ~/ause
 UNPAIRED = 20  # clouds of each kind without one pair, before it is worth a warning
 
 
@@ -48,8 +43,8 @@ class MonitorNode(Node):
         self._scoreboard = Output(self, MarkerArray, "~/scoreboard")
         self._curves = Output(self, Image, "~/curves")
         self._scored = Output(self, Header, "~/scored")
-        self._frame, self._scan_seconds, self._viewers = "", 0.0, 0
-        self._computed: tuple[int, int] | None = None
+        self._display, self._last_error = MonitorDisplay(self._live), ""
+        self._scan_seconds, self._viewers = 0.0, 0
         self._unpaired_at_last_pair = self._live.pairer.unpaired()
         remapped = self.resolve_topic_name("predictions") != self.resolve_topic_name(
             "predictions", only_expand=True
@@ -68,7 +63,7 @@ class MonitorNode(Node):
             write_report(self._live.counted(), self._out, self._live.recent())
 
     def _on_predictions(self, message: PointCloud2) -> None:
-        self._frame = message.header.frame_id
+        self._display.frame = message.header.frame_id
         self._take("predictions", self._live.add_predictions, message)
 
     def _on_labels(self, message: PointCloud2) -> None:
@@ -80,6 +75,7 @@ class MonitorNode(Node):
         try:
             stamp = add(Cloud.from_message(message))
         except InputError as error:
+            self._last_error = str(error)
             self._health.warn(kind, f"skipped a cloud of {kind}: {error}")
             if pairer.paired == before[0]:
                 self._live.result.counts[f"malformed_{kind}"] += 1
@@ -92,7 +88,7 @@ class MonitorNode(Node):
             self._publish_figures()
         self._unpaired_at_last_pair = pairer.unpaired()
         self._publish_findings()
-        self._scored.offer(lambda: header(stamp, self._frame))
+        self._scored.offer(lambda: header(stamp, self._display.frame))
         self._scan_seconds = time.monotonic() - start
 
     def _retune(self, settings: MonitorSettings) -> None:
@@ -118,65 +114,24 @@ class MonitorNode(Node):
         return response
 
     def _publish_findings(self) -> None:
-        # A stamp of 0 takes the newest transform, which a paused bag still has.
-        self._errors.offer(lambda: finding_markers(*self._live.on_show(), header(0, self._frame)))
+        self._errors.offer(lambda: marker_array(self._display.confident_errors()))
 
     def _publish_figures(self) -> None:
-        live = self._live
-        if self._computed != (live.run, live.result.scans):
-            self._computed = live.run, live.result.scans
-            self._summary = live.result.summary(full=False)
-            self._recent = live.recent() or self._summary
-        stamped, profile = header(self.get_clock().now().nanoseconds, self._frame), live.profile()
-        run = {"run": live.run, "run_reason": live.reason, **self._counts()}
-        for rank, pair in enumerate(live.result.class_pairs()[:PAIRS], 1):
-            run[f"pair_{rank}"] = (
-                "labelled {truth}, predicted {predicted}: {findings} findings, {points} points".format(**pair)
-            )
-        statuses = score_statuses(self._summary, self._recent, profile, run)
-        self._ause.publisher.publish(DiagnosticArray(header=stamped, status=statuses))
-        if self._frame:
-            self._scoreboard.offer(lambda: self._board(profile))
-        self._curves.offer(lambda: image_message(curves_image(self._summary), stamped))
+        display, now = self._display, self.get_clock().now().nanoseconds
+        display.refresh()
+        self._ause.publisher.publish(diagnostic_array(display.statuses(), now))
+        self._curves.offer(lambda: image_message(display.curves(), header(now, display.frame)))
+        if display.frame:
+            self._scoreboard.offer(lambda: marker_array(display.scoreboard(self._health.warnings().values())))
         viewers, self._viewers = self._viewers, self._errors.subscribers
-        if self._viewers > viewers and self._frame:  # one has joined, perhaps while a bag is paused
+        if self._viewers > viewers and display.frame:  # one has joined, perhaps while a bag is paused
             self._publish_findings()
-
-    def _board(self, profile: ProfileFigures) -> MarkerArray:
-        live, overall, stamped = self._live, self._summary.overall, header(0, self._frame)
-        notes = [f"new run {live.run}: {live.reason}"] * bool(live.reason)
-        notes += [message[:70] for message in self._health.warnings().values()]
-        if not overall.scans:
-            return profile_markers("no labels yet: what is predicted", notes, profile, stamped)
-        title = f"{overall.scans} scans"
-        if overall.classes:
-            title += f": AUSE {overall.ause['predictive']:.3f}, chance {overall.chance:.3f}"
-            title += f", {overall.classes} classes"
-        if self._recent is not self._summary and (window := self._recent.overall).classes:
-            title += f"; last {window.scans}: {window.ause['predictive']:.3f}"
-        if worse := worsened(self._summary, self._recent):
-            notes.append(f"worse of late: {', '.join(worse[:6])}")
-        if max((unpaired := live.pairer.unpaired()).values()) > 1:
-            notes.append(f"unpaired: {unpaired['predictions']} predictions, {unpaired['labels']} labels")
-        return scoreboard_markers(title, notes, self._summary, stamped)
-
-    def _counts(self) -> dict[str, int]:
-        counts = self._live.counted().counts
-        names = (
-            "repeated",
-            "skipped",
-            "unpaired_predictions",
-            "unpaired_labels",
-            "malformed_predictions",
-            "malformed_labels",
-        )
-        return {name: counts[name] for name in names}
 
     def _report(self) -> None:
         live, health = self._live, self._health
-        warnings = {"input": self._predictions.trouble(), "pairing": self._pairing_trouble()}
+        warnings = {"input": self._predictions.warning(), "pairing": self._pairing_trouble()}
         if self._labels.publishers() and not self._labels.received:  # a vehicle has none
-            warnings["labels_input"] = self._labels.trouble()
+            warnings["labels_input"] = self._labels.warning()
         if not_numbers := live.result.tally.not_numbers.max():
             warnings["nan"] = f"{not_numbers} uncertainties were NaN, and count as the most uncertain"
         warnings.update({f"drift.{what}": f"drift in {what}: {how}" for what, how in live.drift().items()})
@@ -187,7 +142,8 @@ class MonitorNode(Node):
                 "predictions": self._predictions.received,
                 "labels": self._labels.received,
                 "scans": live.result.scans,
-                **self._counts(),
+                **self._display.counts(),
+                "last_error": self._last_error,
                 "scans_hz": health.rate("scans", live.result.scans),
                 "scan_ms": 1e3 * self._scan_seconds,
             }

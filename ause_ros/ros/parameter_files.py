@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from ause_ros.core.files import read_yaml
@@ -12,8 +13,7 @@ ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")  
 
 def named_files(arguments: list[str]) -> list[Path]:
     """The parameter files on a node's command line."""
-    pairs = zip(arguments, arguments[1:], strict=False)
-    return [Path(value) for flag, value in pairs if flag == "--params-file"]
+    return [Path(value) for flag, value in pairwise(arguments) if flag == "--params-file"]
 
 
 def sections(file: Path) -> dict[str, set[str]]:

@@ -88,6 +88,7 @@ class SegmenterNode(LifecycleNode):
         # On one thread: an idle OpenMP pool here would make the worker's pool sleep between layers.
         with Segmenter.shared_by(sys.maxsize):
             self._pipeline = Pipeline(Segmenter.configured(self._tunables.settings), self._health)
+        self._outputs.describe(self._pipeline.segmenter.describe())
         return self._pipeline
 
     def _release(self) -> bool:

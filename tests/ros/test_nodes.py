@@ -19,6 +19,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from ause_ros import AuseMeter
 from ause_ros.core.cloud import Cloud
 from ause_ros.ros.messages import cloud_message
+from ause_ros.ros.pipeline import Pipeline
 from ause_ros.ros.worker import passes_within
 from tests.ros.graph import damaged, values_of
 from tests.scenes import cloud_of, noisy_pair, points_of, predictions_of, read_report, wall
@@ -200,12 +201,12 @@ def test_a_lifecycle_refuses_what_is_invalid_and_publishes_only_while_active(pro
     assert not any(change(probe, step) for step in (CONFIGURE, ACTIVATE, CLEANUP, 99))
     probe.listen(PointCloud2, "/segmenter/uncertainty")
     points, few = probe.source("points"), cloud_message(cloud_of(points_of(street[0])[::50]))
-    segment, model = node._pipeline.segment, weakref.ref(node._pipeline.segmenter)
+    model = weakref.ref(node._pipeline.segmenter)
 
     def held(message):
         entered.set()
         release.wait()
-        return segment(message)
+        return Pipeline.segment(node._pipeline, message)
 
     node._pipeline.segment = held
     points.publish(few)
@@ -218,7 +219,6 @@ def test_a_lifecycle_refuses_what_is_invalid_and_publishes_only_while_active(pro
     assert (probe.count("segmenter", "processed"), probe.heard["/segmenter/uncertainty"]) == (0, [])
 
     thread = node._worker._thread
-    del node._pipeline.segment, segment
     assert change(probe, CLEANUP)
     probe.until(lambda: probe.health["segmenter"]["state"] == "unconfigured" and not thread.is_alive())
     probe.until(lambda: model() is None, 10)

@@ -1,22 +1,47 @@
-"""Summaries as the statuses of `~/ause`, and back."""
+"""Diagnostic statuses as plain data: a node's health, and the figures of `~/ause`."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import msgspec
-from diagnostic_msgs.msg import DiagnosticStatus
 
 from ause_ros.evaluation.profile import ProfileFigures
 from ause_ros.metrics.ause import NEVER_CORRECT, OK
 from ause_ros.metrics.figures import Figures, Overall, Summary
-from ause_ros.ros.messages import status
 
 _BY_MEASURE = ("ause", "bound", "skill")
+Level = Literal["OK", "WARN", "STALE"]
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    level: Level
+    message: str
+    values: Mapping[str, Any]
+
+    def texts(self) -> dict[str, str]:
+        """The values as text. None becomes nan, which PlotJuggler and `float` both read."""
+        return {key: _text(value) for key, value in self.values.items()}
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return "nan"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def health_status(node: str, values: Mapping[str, Any], warnings: Mapping[str, str]) -> Status:
+    """A node's entry on /diagnostics. `warnings` are by kind."""
+    details = {**values, **{f"warning.{kind}": message for kind, message in warnings.items()}}
+    return Status(node, "WARN" if warnings else "OK", " | ".join(warnings.values()) or "ok", details)
 
 
 def score_statuses(
     summary: Summary, recent: Summary, profile: ProfileFigures, run: dict[str, Any]
-) -> list[DiagnosticStatus]:
+) -> list[Status]:
     """One for each class, and `all`. The window's figures have `recent_` before their keys."""
     statuses = []
     for name, figures in summary.classes.items():
@@ -29,14 +54,14 @@ def score_statuses(
     return [*statuses, _status("all", summary.overall, recent.overall, run)]
 
 
-def _status(name: str, figures: Figures, recent: Figures, more: dict[str, Any]) -> DiagnosticStatus:
+def _status(name: str, figures: Figures, recent: Figures, more: dict[str, Any]) -> Status:
     values = {**_flat(figures), **{f"recent_{key}": value for key, value in _flat(recent).items()}, **more}
     skill = figures.skill["predictive"]
     if figures.status == NEVER_CORRECT or values.get("never_correct") or (skill is not None and skill <= 0):
-        level = DiagnosticStatus.WARN
+        level: Level = "WARN"
     else:
-        level = DiagnosticStatus.OK if figures.status == OK else DiagnosticStatus.STALE
-    return status(name, level, figures.status, values)
+        level = "OK" if figures.status == OK else "STALE"
+    return Status(name, level, figures.status, values)
 
 
 def _flat(figures: Figures) -> dict[str, Any]:
@@ -51,8 +76,8 @@ def _flat(figures: Figures) -> dict[str, Any]:
     return values
 
 
-def summary_of(statuses: list[DiagnosticStatus]) -> Summary:
-    """As much of a summary as a table shows."""
+def summary_of(statuses: list[Any]) -> Summary:
+    """As much of a summary as a table shows, from the DiagnosticStatus messages of `~/ause`."""
     entries = {each.name: _entry({pair.key: pair.value for pair in each.values}) for each in statuses}
     return msgspec.convert({"all": entries.pop("all"), "classes": entries}, Summary)
 

@@ -1,0 +1,1 @@
+"""What the nodes publish for people and viewers to see, built without ROS."""

@@ -3,7 +3,6 @@ from dataclasses import replace
 from ause_ros.cli.options import Given, Out, Sources, with_settings
 from ause_ros.cli.terminal import begin_work, console
 from ause_ros.cli.train import HeldOut, RecipeName, train
-from ause_ros.core.errors import InputError
 from ause_ros.report.folder import write_report
 from ause_ros.report.tables import paper_table
 from ause_ros.sources.settings import SourceSettings
@@ -21,15 +20,11 @@ def command(
     reading: Given,
 ) -> None:
     """Train a narrow SalsaNext under XE and under wXE, evaluate both, and print Table I."""
-    from ause_ros.training.run import split
-
     begin_work()
     base, reports = changes.over(Recipe.load(recipe)), {}
-    if not split(sources, validate or [], reading.over(SourceSettings()), base)[1]:
-        raise InputError("there is nothing to validate on: give --validate, or a root with sequence 08")
     for name in "XE", "wXE":
         loss = name.lower()
-        if result := train(sources, validate or [], reading, replace(base, loss=loss), out / loss):
+        if result := train(sources, validate or [], reading, replace(base, loss=loss), out / loss, True):
             reports[name] = write_report(result, out / loss)
     if reports:
         console.print(paper_table(reports))

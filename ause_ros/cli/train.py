@@ -5,6 +5,8 @@ import typer
 
 from ause_ros.cli.options import Given, Out, Sources, with_settings
 from ause_ros.cli.terminal import begin_work, console, progress_bar, say
+from ause_ros.core.classes import ClassSet
+from ause_ros.core.errors import InputError
 from ause_ros.evaluation.result import Result
 from ause_ros.report.folder import check_folder, write_report
 from ause_ros.report.tables import class_table
@@ -18,20 +20,31 @@ RecipeName = Annotated[
 
 
 def train(
-    sources: list[Path], held_out: list[Path], reading: Given, recipe: Recipe, out: Path
+    sources: list[Path],
+    held_out: list[Path],
+    reading: Given,
+    recipe: Recipe,
+    out: Path,
+    validated: bool = False,
 ) -> Result | None:
-    from ause_ros.training.run import MODEL, Run, split
+    """Returns the validation's result, if there is one. With `validated`, there must be."""
+    from ause_ros.training.pipeline import MODEL, Training
+    from ause_ros.training.sources import TrainingData
+    from ause_ros.training.start import load_base
 
-    training, validation = split(sources, held_out, reading.over(SourceSettings()), recipe)
-    say(f"{sum(map(len, training))} scans to train on, {sum(map(len, validation))} to validate on")
+    base, classes = load_base(recipe), ClassSet.load(recipe.classes)
+    data = TrainingData.open(sources, held_out, reading.over(SourceSettings()), recipe, classes)
+    if validated and not data.validation:
+        raise InputError("there is nothing to validate on: give --validate, or a root with sequence 08")
+    say(f"{sum(map(len, data.training))} scans to train on, {sum(map(len, data.validation))} to validate on")
     with progress_bar("training", recipe.steps) as update:
 
         def progress(step: int, loss: float) -> None:
             update(None, completed=step, description=f"loss {loss:.3f}")
-            if not console.is_terminal and step % recipe.checkpoint_every == 0:
+            if not console.is_terminal and step % max(min(recipe.steps // 20, 100), 1) == 0:
                 say(f"step {step} of {recipe.steps}: loss {loss:.3f}")
 
-        result = Run(training, validation, recipe, check_folder(out), progress).train()
+        result = Training(data, recipe, classes, base, check_folder(out), progress).train()
     say(f"wrote {out / MODEL}")
     return result
 

@@ -4,12 +4,17 @@ import numpy as np
 
 from ause_ros.core.errors import InputError
 from ause_ros.segmentation.projection import NOWHERE, Projection, RangeView
+from ause_ros.segmentation.result import Segmentation
 from ause_ros.segmentation.sensor import InputStatistics
+from ause_ros.segmentation.view.projection import AnySensor
 
 MIN_COVERAGE = 0.85
 MIN_OCCUPANCY = 0.05
 INTENSITY_FACTOR = 3.0
 GROUND_SHIFT = 0.8  # m
+# Seen from the sensor, no point hides another. Seen from anywhere else, many do.
+HIDDEN_FROM_ELSEWHERE, HIDDEN_FROM_BELOW = 0.4, 0.1  # shares of the points
+ON_THE_GROUND, NEAR_THE_GROUND = 0.15, 0.6  # m: the origin's height
 
 
 def check_intensity(view: RangeView) -> None:
@@ -22,16 +27,42 @@ def check_intensity(view: RangeView) -> None:
         )
 
 
+def check_frame(points: np.ndarray, view: RangeView, seen: np.ndarray, min_range: float) -> None:
+    """Refuse a scan that is plainly not in its sensor's frame. `seen` is non-zero for the points seen."""
+    if view.fitted is None:  # a fixed projection loses points for other reasons too, so fit one
+        if np.count_nonzero(seen) >= MIN_COVERAGE * view.returns:
+            return
+        view = AnySensor(min_range)(points)
+        seen = view.sources()[1]
+    assert view.fitted
+    hidden = 1 - (np.count_nonzero(seen) + 1) / (np.count_nonzero(view.pixel != NOWHERE) + 1)
+    ground = view.fitted.ground
+    height = ground.height if ground and ground.is_wide else np.inf
+    if height < ON_THE_GROUND or (height < NEAR_THE_GROUND and hidden > HIDDEN_FROM_BELOW):
+        sign = f"its origin is {height:.2f} m above the ground, as base_link's would be"
+    elif hidden > HIDDEN_FROM_ELSEWHERE:
+        sign = f"seen from its origin, {hidden:.0%} of the points hide behind others"
+    else:
+        return
+    raise InputError(
+        f"the cloud is not in its sensor's frame: {sign}. "
+        "Set sensor.frame to the sensor's TF frame, or sensor.pose to its place in the cloud's frame"
+    )
+
+
 def input_warnings(
-    view: RangeView, coverage: float, projection: Projection, trained: InputStatistics, height: float
+    result: Segmentation, projection: Projection | AnySensor, trained: InputStatistics, height: float
 ) -> dict[str, str]:
     """By kind. `height` is the sensor's setting."""
+    view = result.view
     if not view.returns:
         return {"no_returns": "a cloud had no return: every point is NaN, zero or too near"}
+    if isinstance(projection, AnySensor):
+        return _fitted_warnings(result, height)
     warnings = {}
-    if coverage < MIN_COVERAGE:
+    if result.coverage < MIN_COVERAGE:
         warnings["coverage"] = (
-            f"the network sees only {coverage:.0%} of the points, in a view from "
+            f"the network sees only {result.coverage:.0%} of the points, in a view from "
             f"{projection.fov_down:.0f} to {projection.fov_up:.0f} degrees: set sensor.preset or "
             "sensor.fov, and sensor.pose if the cloud is not in the sensor's frame"
         )
@@ -41,18 +72,40 @@ def input_warnings(
             f"the range view is {1 - occupancy:.0%} empty: check sensor.preset, and that clouds are "
             "whole sweeps in metres; a sparse sensor needs a model trained on it"
         )
-    if not occupancy:
-        return warnings
-    found = InputStatistics.of(view.image)
+    return (
+        {**warnings, **_unlike_training(InputStatistics.of(view.image), trained, height)}
+        if occupancy
+        else warnings
+    )
+
+
+def _fitted_warnings(result: Segmentation, height: float) -> dict[str, str]:
+    warnings, fitted = {}, result.view.fitted
+    assert fitted
+    if result.coverage < MIN_COVERAGE:
+        warnings["coverage"] = (
+            f"the network sees only {result.coverage:.0%} of the points: check sensor.preset and "
+            "sensor.fov, and that each cloud is one sweep of one sensor, in that sensor's frame"
+        )
+    if fitted.ground is None and not height:
+        warnings["height"] = (
+            "no ground was found below the sensor: check that z points up and that the unit is "
+            "the metre, or set sensor.height"
+        )
+    return warnings
+
+
+def _unlike_training(found: InputStatistics, trained: InputStatistics, height: float) -> dict[str, str]:
+    warnings = {}
     if not 1 / INTENSITY_FACTOR <= (found.intensity + 1e-6) / (trained.intensity + 1e-6) <= INTENSITY_FACTOR:
         warnings["brightness"] = (
             f"mean intensity is {found.intensity:.3f}, and was {trained.intensity:.3f} in training: "
             "set sensor.preset, sensor.intensity_field or sensor.intensity_gain"
         )
-    expected = height or -trained.ground
-    if abs(found.ground + expected) > GROUND_SHIFT:
+    expected = -height or trained.ground
+    if found.ground is not None and expected is not None and abs(found.ground - expected) > GROUND_SHIFT:
         warnings["height"] = (
-            f"the ground is at z = {found.ground:.1f} m, and expected at {-expected:.1f} m: "
+            f"the ground is at z = {found.ground:.1f} m, and expected at {expected:.1f} m: "
             "set sensor.height, or sensor.pose if the cloud is not in the sensor's frame"
         )
     return warnings

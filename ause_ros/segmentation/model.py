@@ -15,18 +15,27 @@ from ause_ros.core.errors import InputError
 from ause_ros.core.files import replacing
 from ause_ros.core.model_file import FORMAT, KEY, Promise, read_description
 from ause_ros.segmentation.networks.base import Network, Normalisation
+from ause_ros.segmentation.networks.beamunet import BeamUNet
+from ause_ros.segmentation.networks.onnx import OnnxNetwork
 from ause_ros.segmentation.networks.rangeunet import RangeUNet
 from ause_ros.segmentation.networks.salsanext import SalsaNext
 from ause_ros.segmentation.projection import Projection
-from ause_ros.segmentation.sensor import InputStatistics
+from ause_ros.segmentation.sensor import InputStatistics, Sensor
 
 STARTER = Path(__file__).with_name("starter.safetensors")
-ARCHITECTURES: dict[str, type[Network]] = {"rangeunet": RangeUNet, "salsanext": SalsaNext}
+ARCHITECTURES: dict[str, type[Network]] = {
+    "beamunet": BeamUNet,
+    "onnx": OnnxNetwork,
+    "rangeunet": RangeUNet,
+    "salsanext": SalsaNext,
+}
 PLUGINS = "ause_ros.networks"  # the entry-point group of users' own networks
 
 
 @dataclass
 class Model:
+    """A network with its weights, its classes, and what it needs of its input."""
+
     architecture: str
     options: dict[str, Any]  # the architecture's own arguments
     dropout: float
@@ -39,10 +48,11 @@ class Model:
     temperature: float = 1.0  # divides the logits and σ at run time
     promise: Promise | None = None  # with its thresholds; `ause calibrate` makes one
     balanced_masks: bool = False  # see `uncertainty.Masks`
+    sensor: Sensor = field(default_factory=Sensor)  # what it was trained with; settings override it
     network: Network = field(init=False)
 
     def __post_init__(self) -> None:
-        kind = _architecture(self.architecture)
+        kind = architecture_class(self.architecture)
         try:
             self.network = kind(len(self.classes), self.normalisation, **self.options)
         except TypeError as error:
@@ -66,6 +76,7 @@ class Model:
             "projection": self.projection.values(),
             "normalisation": asdict(self.normalisation),
             "statistics": asdict(self.statistics),
+            "sensor": self.sensor.values(),
             "origin": self.origin,
             "temperature": self.temperature,
             "promise": asdict(self.promise) if self.promise else None,
@@ -85,6 +96,7 @@ class Model:
             projection=Projection(**description["projection"]),
             normalisation=Normalisation(**description["normalisation"]),
             statistics=InputStatistics(**description["statistics"]),
+            sensor=Sensor(**description.get("sensor", {})),
             promise=Promise(**description["promise"]) if description.get("promise") else None,
             name=f"{path.name} (sha256 {hashlib.sha256(content).hexdigest()[:12]})",
         )
@@ -105,7 +117,8 @@ class Model:
         self.network.eval()
 
 
-def _architecture(name: str) -> type[Network]:
+def architecture_class(name: str) -> type[Network]:
+    """A bundled architecture, or one that another package has registered."""
     if name in ARCHITECTURES:
         return ARCHITECTURES[name]
     plugins = entry_points(group=PLUGINS)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from ause_ros.core.cloud import MAX_RANGE
 from ause_ros.core.errors import InputError
 from ause_ros.core.jit import compiled
 from ause_ros.core.settings import Settings, setting
+
+if TYPE_CHECKING:
+    from ause_ros.segmentation.view.projection import FittedProjection
 
 NOWHERE = -1
 EDGE_MARGIN = 3.0  # degrees beyond the field of view that still land in the edge rows
@@ -26,9 +29,17 @@ class RangeView:
     owner: np.ndarray  # (H, W) int32: the point that won each pixel, or NOWHERE
     pixel: np.ndarray  # (N,) int32: where each point fell, or NOWHERE
     returns: int  # points with a return, in view or not
+    fitted: "FittedProjection | None" = None  # what was found of the sensor, for a model that takes any
+
+    @classmethod
+    def of(cls, points: np.ndarray, distance: np.ndarray, pixel: np.ndarray, *shape: int) -> "RangeView":
+        """From each point's range (0: no return) and pixel. The nearest point wins a pixel."""
+        image, owner = _nearest_wins(points, distance, pixel, math.prod(shape))
+        returns = int(np.count_nonzero(distance))
+        return cls(points, image.reshape(5, *shape), owner.reshape(shape), pixel, returns)
 
     def sources(self, part: slice = slice(0, None)) -> tuple[np.ndarray, np.ndarray]:
-        """For each point of `part`, the pixel that speaks for it (or NOWHERE) and whether it is seen."""
+        """For each point of `part`, the pixel whose result it takes (or NOWHERE), and whether it is seen."""
         return _nearest_pixels(self.points[part], self.image, self.owner, self.pixel[part], part.start)
 
     def paint(self, values: np.ndarray) -> np.ndarray:
@@ -56,6 +67,9 @@ class Projection(Settings):
         """Degrees a row."""
         return (self.fov_up - self.fov_down) / self.height
 
+    def __str__(self) -> str:
+        return f"{self.height}x{self.width}"
+
     def covering(self, fov_down: float, fov_up: float) -> "Projection":
         """The same angular resolution, with rows added or dropped to span another field of view."""
         above = math.ceil((fov_up - self.fov_up) / self.row_pitch - 1e-6)
@@ -80,10 +94,7 @@ class Projection(Settings):
             self.fov_up,
             self.row_pitch,
         )
-        image, owner = _nearest_wins(points, distance, pixel, self.height * self.width)
-        shape = self.height, self.width
-        returns = int(np.count_nonzero(distance))
-        return RangeView(points, image.reshape(5, *shape), owner.reshape(shape), pixel, returns)
+        return RangeView.of(points, distance, pixel, self.height, self.width)
 
 
 @compiled

@@ -14,24 +14,36 @@ from ause_ros.core.cloud import check_size
 from ause_ros.core.errors import InputError
 from ause_ros.core.model_file import Promise
 from ause_ros.segmentation.backends.choice import choose_backend
-from ause_ros.segmentation.checks import check_intensity, input_warnings
+from ause_ros.segmentation.checks import check_frame, check_intensity, input_warnings
 from ause_ros.segmentation.devices import choose_device, choose_precision, threads_shared_by
+from ause_ros.segmentation.intensity import SensorReader
 from ause_ros.segmentation.model import Model
+from ause_ros.segmentation.projection import Projection
 from ause_ros.segmentation.result import Segmentation
+from ause_ros.segmentation.sensor import Sensor
 from ause_ros.segmentation.settings import SegmenterSettings
 from ause_ros.segmentation.uncertainty import SamplingConfig
+from ause_ros.segmentation.view.projection import AnySensor
 
 log = logging.getLogger(__name__)
 
 
 class Segmenter:
-    """It keeps nothing between scans: the same points and settings give the same result."""
+    """Labels each point of a scan, and says how uncertain each label is.
+
+        segmenter = Segmenter.load()
+        result = segmenter(points)  # (N, 4): x, y, z in metres, and intensity
+        cars = points[(result.label == 10) & (result.predictive < 0.2)]
+
+    It keeps nothing between scans: the same points and settings give the same result.
+    """
 
     def __init__(self, model: Model, settings: SegmenterSettings, *, plain: bool = False) -> None:
         """`plain` runs the definition, in place of the tuned backend."""
         self.model, self.settings = model, settings
         self.classes = model.classes
-        self.projection = settings.sensor.projection(model.projection)
+        self.sensor = settings.sensor.over(model.sensor)
+        self.projection, self.lift = _projection(model, self.sensor), _lift(model, self.sensor)
         if model.network.external:
             if settings.precision not in ("auto", "float32"):
                 raise InputError(f"precision is {settings.precision}, but {model.name} runs only in float32")
@@ -43,7 +55,6 @@ class Segmenter:
         else:
             self.device = choose_device(settings.device)
             self.precision, self._place = choose_precision(settings.precision, self.device), str(self.device)
-        self.lift = settings.sensor.height and settings.sensor.height + model.statistics.ground
         self.backend = choose_backend(
             model, self.device, self.precision, self.projection, self.sampling(), plain
         )
@@ -69,20 +80,25 @@ class Segmenter:
         """Its settings, with what `auto` and the defaults came to."""
         precision = str(self.precision).removeprefix("torch.")
         chosen = {"model": self.model.name, "device": self._place, "precision": precision}
-        return {**self.settings.values(), **chosen}
+        return {**replace(self.settings, sensor=self.sensor).values(), **chosen}
 
     def __str__(self) -> str:
         return (
             f"{self.model.name} on {self._place}, {self.describe()['precision']}, "
-            f"{self.backend.name}, {self.projection.height}x{self.projection.width}, "
+            f"{self.backend.name}, {self.projection}, "
             f"T={self.settings.mc_samples}, S={self.settings.logit_samples}"
         )
 
     def __call__(self, points: ArrayLike, mc_samples: int | None = None) -> Segmentation:
-        """Segment (N, 4) points: x, y, z in metres and intensity in 0..1."""
-        points = self.settings.sensor.in_own_frame(_checked(points))
+        """Segment (N, 4) points: x, y, z in metres in the sensor's frame, and intensity.
+
+        The bundled model takes intensity at any scale. A model with a fixed projection needs 0..1.
+        `mc_samples` overrides the number of dropout passes for this scan.
+        """
+        points = self.sensor.in_own_frame(_checked(points))
         result = self.backend.segment(points, self.projection, self.sampling(mc_samples), self.lift)
         check_intensity(result.view)
+        check_frame(points, result.view, result.confidence, self.projection.min_range)
         if self.model.promise is None:
             return result
         return replace(result, trusted=_trusted(result, self.model.promise, self.classes))
@@ -94,21 +110,29 @@ class Segmenter:
 
         The network runs once, on the whole scan. The rest costs by chosen points times temperatures.
         """
-        view = self.projection(self.settings.sensor.in_own_frame(_checked(points)))
+        view = self.projection(self.sensor.in_own_frame(_checked(points)))
         check_intensity(view)
         return self.backend.at_temperatures(view, self.sampling(), self.lift, temperatures, chosen)
 
     def warnings(self, result: Segmentation) -> dict[str, str]:
         """By kind, the signs that the scan is not what the model was made for."""
-        trained, height = self.model.statistics, self.settings.sensor.height
-        return input_warnings(result.view, result.coverage, self.projection, trained, height)
+        return input_warnings(result, self.projection, self.model.statistics, self.sensor.height)
+
+    def found(self, result: Segmentation) -> str:
+        """What was found of the sensor in this scan, in words. Empty for a model with a fixed projection."""
+        return str(result.view.fitted) if result.view.fitted and result.view.returns else ""
+
+    def reader(self) -> SensorReader:
+        """A new reader that turns one sensor's clouds into the points that this segmenter takes."""
+        return SensorReader(self.sensor, by_rank=self.model.network.any_sensor)
 
     shared_by = staticmethod(threads_shared_by)
 
     def warm_up(self) -> None:
         """Compile and allocate now, and not on the first scan."""
-        directions = np.random.default_rng(0).normal(0, 10, (2000, 3))
-        self(np.column_stack([directions, np.zeros(len(directions))]))
+        points = np.random.default_rng(0).normal(0, 10, (2000, 4)).astype(np.float32)
+        points[:, 3] = 0
+        self.backend.segment(points, self.projection, self.sampling(), self.lift)
 
     def sampling(self, mc_samples: int | None = None) -> SamplingConfig:
         """How a scan is sampled, from the model and the settings."""
@@ -120,6 +144,23 @@ class Segmenter:
         return SamplingConfig(
             settings.seed, passes, samples, model.dropout, model.temperature, model.balanced_masks
         )
+
+
+def _projection(model: Model, sensor: Sensor) -> Projection | AnySensor:
+    if model.network.external:  # its input has a fixed size
+        if any(sensor.fov):
+            raise InputError(f"sensor.fov cannot change {model.name}, whose input has a fixed size")
+        sensor = replace(sensor, preset="none")
+    return sensor.projection(model.projection, model.network.any_sensor)
+
+
+def _lift(model: Model, sensor: Sensor) -> float:
+    """How much higher the sensor stands than in training. A fitted view allows for that by itself."""
+    if not sensor.height or model.network.any_sensor:
+        return 0.0
+    if model.statistics.ground is None:
+        raise InputError(f"sensor.height cannot be used: {model.name} does not know its own sensor's height")
+    return sensor.height + model.statistics.ground
 
 
 def _trusted(result: Segmentation, promise: Promise, classes: ClassSet) -> np.ndarray:

@@ -11,13 +11,20 @@ from ause_ros.core.scan import Scan
 from ause_ros.sources.semantickitti import EPOCH, FRAME, PERIOD
 
 CAR, PERSON, ROAD, SIDEWALK, BUILDING, FENCE = 10, 30, 40, 48, 50, 51
+TRUCK, BUS, BICYCLE, BICYCLIST = 18, 20, 11, 31
 VEGETATION, TRUNK, TERRAIN, POLE, SIGN = 70, 71, 72, 80, 81
 BOX, COLUMN, BALL = range(3)
-HEIGHT, REACH, LENGTH = 1.73, 80.0, 40  # m: of the sensor, of its beams, of the drive
+REACH, LENGTH = 80.0, 40  # m: of the beams, and of the drive
+# A sensor is its beams' elevations in degrees, its columns, and its height in metres.
+HDL_64E = np.append(np.linspace(2.4, -8.3, 32), np.linspace(-8.8, -24.3, 32)), 2000, 1.73
 PLANTED = {CAR: VEGETATION, BUILDING: FENCE, VEGETATION: BUILDING}  # what it is: how it is labelled
 # Intensity and its deviation, and how deep a beam goes in, in metres.
 SURFACES = {
     CAR: (0.12, 0.12, 0.03),
+    TRUCK: (0.25, 0.1, 0.01),
+    BUS: (0.2, 0.12, 0.01),
+    BICYCLE: (0.2, 0.12, 0.03),
+    BICYCLIST: (0.22, 0.1, 0.03),
     PERSON: (0.25, 0.1, 0.03),
     ROAD: (0.24, 0.06, 0.01),
     SIDEWALK: (0.3, 0.06, 0.01),
@@ -40,16 +47,22 @@ class Solid(NamedTuple):
 
 
 class Street:
-    """A source of scans, a metre apart. With `planted`, three objects carry a wrong label."""
+    """A source of scans, a metre apart. With `planted`, three objects carry a wrong label.
+
+    A `varied` street is for training. It has more kinds of traffic, and a random 64-beam sensor.
+    """
 
     name, labelled, recorded = "simulated street", True, False
 
-    def __init__(self, scans: int = 30, seed: int = 0, planted: bool = False) -> None:
+    def __init__(self, scans: int = 30, seed: int = 0, planted: bool = False, varied: bool = False) -> None:
         self.warnings: list[str] = []
         self._scans, self._seed = scans, seed
         rng = np.random.default_rng(seed)
         road = Solid(ROAD, BOX, (0, 0, -0.5), (400, 400, 1))
         solids = [road, *_roadside(rng, -1), *_roadside(rng, 1)]
+        self._beams, self._columns, self._height = _random_sensor(rng) if varied else HDL_64E
+        if varied:
+            solids += _traffic(rng)
         kinds, self._shapes, self._centres, self._sizes, self._gaps = map(np.array, zip(*solids, strict=True))
         self._surfaces = np.array([SURFACES[kind] for kind in kinds])
         self._surfaces *= rng.uniform((0.8, 0.6, 0.3), (1.2, 1.3, 1.3), self._surfaces.shape)
@@ -68,12 +81,12 @@ class Street:
 
     def scan(self, number: int) -> Scan:
         rng = np.random.default_rng([self._seed, number])
-        pitch = np.radians(np.append(np.linspace(2.4, -8.3, 32), np.linspace(-8.8, -24.3, 32)))[:, None]
-        yaw = np.linspace(np.pi, -np.pi, 2000, endpoint=False) - rng.uniform(0, 0.003, (64, 1))
+        pitch = np.radians(self._beams)[:, None]
+        yaw = np.linspace(np.pi, -np.pi, self._columns, endpoint=False) - rng.uniform(0, 0.003, (64, 1))
         pitch = pitch + 0.003 * np.sin(yaw + rng.uniform(0, 6.3, (64, 1)))
         rays = np.stack([np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), np.sin(pitch)], -1)
         rays = rays.reshape(-1, 3)
-        centres = self._centres - (number % LENGTH, 0, HEIGHT)
+        centres = self._centres - (number % LENGTH, 0, self._height)
         distance, solid = _cast(
             rays, rng.random(len(rays)), self._shapes, centres, self._sizes / 2, self._gaps
         )
@@ -85,6 +98,36 @@ class Street:
         fields = dict(zip((*XYZ, "intensity"), np.array(columns, np.float32), strict=True))
         points = Cloud(fields, EPOCH + number * PERIOD, FRAME)
         return Scan(f"{number:06}", points, points.with_fields(label=self._labels[solid]))
+
+
+def _random_sensor(rng: np.random.Generator) -> tuple[np.ndarray, int, float]:
+    beams = np.linspace(rng.uniform(8, 24), rng.uniform(-32, -16), 64)
+    return beams, int(rng.choice([1024, 1536, 2048])), rng.uniform(0.9, 2.4)
+
+
+def _traffic(rng: np.random.Generator) -> Iterator[Solid]:
+    """Trucks, buses and cyclists, and a row of tall buildings. All stand clear of the sensor."""
+    u = rng.uniform
+
+    def places(count: int, nearest: float) -> Iterator[tuple[float, float]]:
+        return ((u(-22, 22), rng.choice([-1, 1]) * u(nearest, 6)) for _ in range(count))
+
+    for x, y in places(rng.integers(1, 3), 3):
+        kind, length, top, floor = rng.choice([TRUCK, TRUCK, BUS]), u(4, 10), u(2.3, 3.7), u(0.35, 0.9)
+        yield Solid(kind, BOX, (x, y, (top + floor) / 2), (length, 2.4, top - floor), u(-0.1, 0.15))
+        yield Solid(kind, BOX, (x + length / 2 + 1.1, y, 1.4), (1.9, 2.2, u(1.6, 2.1)), u(0, 0.2))  # the cab
+        for along in -0.35 * length, 0.55 * length:
+            yield from (Solid(kind, BALL, (x + along, y + side, 0.5), (1.05, 0.5, 1.05)) for side in (-1, 1))
+    for x, y in places(3, 1.2):
+        kind = rng.choice([BICYCLE, BICYCLIST, BICYCLIST])
+        yield from (Solid(kind, BALL, (x + end, y, 0.35), (0.7, 0.1, 0.7), 0.5) for end in (-0.55, 0.55))
+        yield Solid(kind, BOX, (x, y, 0.65), (1.0, 0.06, 0.6), 0.6)
+        if kind == BICYCLIST:
+            yield Solid(kind, BALL, (x - 0.1, y, 0.7), (0.5, 0.42, 0.95))
+            yield Solid(kind, BALL, (x, y, 1.25), (u(0.4, 0.7), 0.5, 0.7))
+            yield Solid(kind, BALL, (x + 0.15, y, u(1.6, 1.75)), (0.22, 0.2, 0.26))
+    y, top = rng.choice([-1, 1]) * u(14, 24), u(6, 20)
+    yield Solid(BUILDING, BOX, (u(-30, 30), y, top / 2), (u(15, 50), 10, top), u(-0.1, 0.1))
 
 
 def _roadside(rng: np.random.Generator, side: int) -> Iterator[Solid]:

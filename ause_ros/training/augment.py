@@ -1,140 +1,158 @@
-"""New scenes from few scans. All of it happens in the range view, where occlusion is a minimum.
-
-A patch is (4, H, columns) float32: distance from the axis (0 where empty), z, intensity, class index.
-"""
+"""New scenes from few scans, made in the range view, where the nearest return wins each pixel."""
 
 import numpy as np
 
 from ause_ros.core.classes import ClassSet
-from ause_ros.segmentation.projection import Projection
+from ause_ros.training import sensor_effects
+from ause_ros.training.labels import LabelTable
+from ause_ros.training.patch import FLAT, INTENSITY, LABEL, NO_ROW, Patch, Z, nearest_rows, row_slopes
 from ause_ros.training.recipe import Augmentation
-from ause_ros.training.store import STEP, ScanStore
+from ause_ros.training.store import STEP, ScanStore, StoredScan
 
-FLAT, Z, INTENSITY, INDEX = range(4)
-KERBS = 0.3  # the share of crops that get one
-PASTE_DEGREES = (10, 45)
-RANGE_NOISE, INTENSITY_NOISE = 0.015, 0.04
+KERBS = 0.25  # the share of crops that get one
+PASTE_METRES = (2.0, 9.0)  # the width of what is cut out around an object
+HEIGHTS, HEIGHT_SHARES = (64, 32, 16), (0.4, 0.48, 0.12)  # rows of a crop, for a network that takes any
+LEAST_OBJECT = 15  # pixels of a label, for a scan to be pasted from
 
 
 class Crops:
-    """Draws augmented crops from a store."""
+    """Draws augmented crops from a store. `shares` weigh the sources.
+
+    With `any_sensor`, a crop takes some of a scan's rows and columns and closes them up, which is
+    how another sensor would have seen the scene. Otherwise it keeps the scan's projection.
+    """
 
     def __init__(
         self,
         store: ScanStore,
-        projection: Projection,
+        shares: np.ndarray,
         classes: ClassSet,
-        columns: int,
+        table: LabelTable,
         settings: Augmentation,
+        any_sensor: bool,
     ) -> None:
-        self.store, self.projection, self.columns, self.settings = (store, projection, columns, settings)
-        self.classes = len(classes)
-        self.objects = [c for c in map(classes.index, settings.paste) if store.present[:, c].any()]
-        self.kerb = [classes.index(name) for name in settings.kerb]
-        rows = np.arange(projection.height) + 0.5
-        self.slopes = np.tan(np.radians(projection.fov_up - rows * projection.row_pitch).clip(-1.5, 1.5))
+        self.store, self.settings, self.any_sensor = store, settings, any_sensor
+        self._odds = shares[store.sources] / np.bincount(store.sources)[store.sources]
+        known = [classes.index(name) for name in settings.paste if name in classes.names]
+        self._pasted = table.within(known)
+        self._objects = [c for c in known if (store.pixel_counts[:, c] >= LEAST_OBJECT).any()]
+        self._kerb = [classes.index(name) for name in settings.kerb if name in classes.names]
+        self._road = table.members[:, self._kerb[0] - 1] if len(self._kerb) == 2 else None
 
-    def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """A (5, H, columns) range view and its (H, columns) class indices."""
-        patch = self._scene(rng)
-        if self.kerb and rng.random() < KERBS:
-            self._add_kerb(patch, rng)
-        if rng.random() < self.settings.mix:
-            self._mix(patch, self._scene(rng), rng)
-        for _ in range(rng.poisson(self.settings.pastes) if self.objects else 0):
+    def height(self, rng: np.random.Generator) -> int:
+        """The rows of the crops in one batch."""
+        most = int(self.store.rows.max())
+        if not self.any_sensor:
+            return most
+        height = int(rng.choice(HEIGHTS, p=HEIGHT_SHARES))
+        return min(height, max((h for h in HEIGHTS if 0.75 * h <= most), default=HEIGHTS[-1]))
+
+    def __call__(self, rows: int, columns: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A (5, rows, columns) range view and its (rows, columns) labels."""
+        settings, patch = self.settings, self._scene(rows, columns, rng)
+        if self._road is not None and rng.random() < KERBS:
+            self._add_kerb(patch, self._road, rng)
+        for _ in range(rng.poisson(settings.pastes) if self._objects else 0):
             self._paste(patch, rng)
-        self._remount(patch, rng)
-        self._relight(patch, rng)
-        if rng.random() < self.settings.sparse:
-            self._thin(patch, rng)
-        return self._as_image(patch, rng), patch[INDEX].astype(np.int64)
+        if rng.random() < settings.mix:
+            other, (first, last) = self._scene(rows, columns, rng), np.sort(rng.integers(columns, size=2))
+            other.values[Z] += np.float32(other.sensor_z - patch.sensor_z)
+            patch.values[:, :, first:last] = other.values[:, :, first:last]
+        self._sense(patch, rng)
+        return patch.image(rng.uniform(-np.pi, np.pi)), patch.labels
 
-    def _scene(self, rng: np.random.Generator) -> np.ndarray:
-        scan = self.store[int(rng.integers(len(self.store)))]
-        zoom = self.settings.zoom * (rng.random() < 0.6)
-        return self._window(scan, int(rng.integers(scan.shape[1])), self.columns, zoom, rng)
+    def _sense(self, patch: Patch, rng: np.random.Generator) -> None:
+        settings = self.settings
+        if settings.noise and rng.random() < 0.3:
+            sensor_effects.smooth(patch, rng)
+        sensor_effects.remount(patch, settings.height, rng)
+        sensor_effects.add_range_noise(patch, settings.noise, rng)
+        sensor_effects.relight(patch, settings.intensity, rng)
+        if rng.random() < settings.fog:
+            sensor_effects.add_fog(patch, rng)
+        if rng.random() < settings.no_intensity:
+            patch.values[INTENSITY] = 0.5 if self.any_sensor else 0  # the rank of a constant
+        if rng.random() < settings.sparse:
+            (sensor_effects.lose_returns if self.any_sensor else sensor_effects.thin)(patch, rng)
 
-    def _window(
-        self, scan: np.ndarray, centre: int, columns: int, zoom: float, rng: np.random.Generator
-    ) -> np.ndarray:
+    def _scene(self, rows: int, columns: int, rng: np.random.Generator) -> Patch:
         """Perhaps mirrored, and brought nearer or further with every height as it was."""
+        odds = self._odds * (self.store.rows >= min(0.75 * rows, self.store.rows.max()))
+        scan = self.store[int(rng.choice(len(odds), p=odds / odds.sum()))]
+        zoom = self.settings.zoom * (rng.random() < 0.7)
         nearer = np.exp(rng.uniform(-zoom, zoom))
-        stretch = nearer * np.exp(rng.uniform(-zoom, zoom) / 2) * rng.choice([-1, 1])
-        column = np.rint(centre + (np.arange(columns) - columns // 2) / stretch).astype(int)
-        pitch = np.degrees(np.arctan(self.slopes / nearer))
-        row = np.floor((self.projection.fov_up - pitch) / self.projection.row_pitch).astype(int)
-        pixels = scan.take(row, axis=0, mode="clip").take(column, axis=1, mode="wrap")
-        scales = {"flat": STEP / nearer, "z": STEP, "intensity": 1 / 255, "index": 1}
-        patch = np.stack([pixels[name] * np.float32(scale) for name, scale in scales.items()])
-        if nearer > 1:  # repeated pixels would be smoother than any real surface
-            grain = rng.standard_normal((2, *pixels.shape), np.float32) * np.sqrt(1 - nearer**-2)
-            patch[FLAT] += grain[0] * RANGE_NOISE * (patch[FLAT] > 0.1)
-            patch[INTENSITY] += grain[1] * INTENSITY_NOISE
-        patch[:, (row < 0) | (row >= len(scan))] = 0
+        centre = int(rng.choice(np.flatnonzero(scan.pixels["label"].any(axis=0))))
+        if self.any_sensor:
+            step = max(scan.columns_per_turn / rng.uniform(800, 2800), 1)
+            chosen, per_turn = _some_rows(len(scan.pixels), rows, rng), scan.columns_per_turn / step / nearer
+        else:
+            slopes = row_slopes(_window(scan, np.arange(rows), centre, 64, 16, 1).values)
+            step, per_turn = np.exp(rng.uniform(-zoom, zoom) / 2) / nearer, scan.columns_per_turn
+            chosen = nearest_rows(slopes, slopes / nearer) if zoom else np.arange(rows)
+        patch = _window(scan, chosen, centre, columns, step * rng.choice([-1, 1]), per_turn)
+        patch.values[FLAT] /= nearer
         return patch
 
-    def _add_kerb(self, patch: np.ndarray, rng: np.random.Generator) -> None:
+    def _add_kerb(self, patch: Patch, road: np.ndarray, rng: np.random.Generator) -> None:
         """Raise the road beyond a line, so that a kerb makes a pavement, and not its width or texture."""
-        road, pavement = self.kerb
-        yaw = (np.arange(self.columns) - rng.uniform(0, self.columns)) * 2 * np.pi / self.projection.width
-        beyond = patch[FLAT] * np.cos(yaw) / rng.uniform(1.5, 6)
-        raised = (patch[INDEX] == road) & (beyond > 1) & (patch[Z] < -0.5)
+        values, yaw = patch.values, patch.yaw()
+        beyond = values[FLAT] * np.cos(yaw - rng.choice(yaw)) / rng.uniform(1.5, 7)
+        raised = road[patch.labels] & (beyond > 1) & (values[Z] < -0.5)
         # Each beam ends sooner: on the kerb's face, or on its top.
-        patch[: Z + 1, raised] *= np.maximum(
-            1 / beyond[raised], 1 + rng.uniform(0.04, 0.15) / patch[Z, raised]
-        )
-        patch[INTENSITY, raised] *= rng.uniform(0.95, 1.4)
-        patch[INDEX, raised] = pavement
+        on_top = 1 + rng.uniform(0.06, 0.17) / values[Z, raised]
+        values[: Z + 1, raised] *= np.maximum(1 / beyond[raised], on_top)
+        values[INTENSITY, raised] *= rng.uniform(0.95, 1.6)
+        values[LABEL, raised] = self._kerb[1]
 
-    def _mix(self, patch: np.ndarray, other: np.ndarray, rng: np.random.Generator) -> None:
-        """Swap in a sector of another scan, or every other band of its beams."""
-        if rng.random() < 0.6:
-            first, last = np.sort(rng.integers(self.columns, size=2))
-            patch[:, :, first:last] = other[:, :, first:last]
-        else:
-            height = patch.shape[1]
-            band = np.arange(height) * rng.integers(2, 6) // height % 2 == 1
-            patch[:, band] = other[:, band]
-
-    def _paste(self, patch: np.ndarray, rng: np.random.Generator) -> None:
+    def _paste(self, patch: Patch, rng: np.random.Generator) -> None:
         """Cut out the objects around one of a random class, and set them into the scene."""
-        wanted = rng.choice(self.objects)
-        scan = self.store[int(rng.choice(np.flatnonzero(self.store.present[:, wanted])))]
-        centre = rng.choice(np.flatnonzero((scan["index"] == wanted).any(axis=0)))
-        columns = int(rng.integers(*PASTE_DEGREES) * self.projection.width / 360)
-        columns = min(max(columns, 1), self.columns - 1)
-        donor = self._window(scan, centre, columns, 2 * self.settings.zoom, rng)
-        first = rng.integers(self.columns - columns)
-        scene = patch[:, :, first : first + columns]
-        in_front = (donor[FLAT] < scene[FLAT]) | (scene[FLAT] == 0)
-        np.copyto(scene, donor, where=np.isin(donor[INDEX], self.objects) & in_front)
+        wanted = rng.choice(self._objects)
+        odds = np.sqrt(
+            self.store.pixel_counts[:, wanted] * (self.store.pixel_counts[:, wanted] >= LEAST_OBJECT)
+        )
+        scan = self.store[int(rng.choice(len(odds), p=odds / odds.sum()))]
+        seed = rng.choice(np.flatnonzero(scan.pixels["label"] == wanted))
+        distance, centre = max(scan.pixels["flat"].flat[seed] * STEP, 1), seed % scan.pixels.shape[1]
+        donor_slopes = row_slopes(_window(scan, np.arange(len(scan.pixels)), centre, 16, 4, 1).values)
+        slopes, width = row_slopes(patch.values[:, :, ::8]), patch.values.shape[2]
+        # No nearer than where its pixels would have to be repeated.
+        nearest = min(scan.columns_per_turn / patch.columns_per_turn, _pitch(slopes) / _pitch(donor_slopes))
+        nearer = min(np.exp(rng.uniform(-1, 2) * self.settings.zoom), 1.3 * nearest)
+        columns = int(rng.uniform(*PASTE_METRES) * nearer / distance * patch.columns_per_turn / (2 * np.pi))
+        if not (columns := min(columns, width - 1)) >= 2:
+            return
+        lift = patch.sensor_z - scan.sensor_z
+        rows = nearest_rows(donor_slopes, slopes / nearer + lift / distance)
+        step = scan.columns_per_turn / patch.columns_per_turn / nearer * rng.choice([-1, 1])
+        donor = _window(scan, rows, centre, columns, step, patch.columns_per_turn)
+        donor.values[FLAT] /= nearer
+        donor.values[Z] -= np.float32(lift)
+        first = rng.integers(width - columns)
+        scene = patch.values[:, :, first : first + columns]
+        in_front = (donor.values[FLAT] < scene[FLAT]) | (scene[FLAT] == 0)
+        np.copyto(scene, donor.values, where=self._pasted[donor.labels] & in_front)
 
-    def _remount(self, patch: np.ndarray, rng: np.random.Generator) -> None:
-        """Another mounting height and tilt, a scene of another size, and range noise."""
-        height, flat = self.settings.height, patch[FLAT]
-        left, right = rng.normal(0, height / 12, 2)
-        tilt = np.linspace(left, right, self.columns, dtype=np.float32)
-        patch[Z] += np.float32(rng.normal(0, height)) + tilt * flat
-        noise = rng.standard_normal(flat.shape, np.float32) * np.float32(rng.uniform(0, height / 15))
-        patch[: Z + 1] *= np.float32(np.exp(rng.normal(0, height / 3))) + noise / np.maximum(flat, 1)
 
-    def _relight(self, patch: np.ndarray, rng: np.random.Generator) -> None:
-        """Other gains: for the sensor, for each beam, and for each class's material."""
-        spread, intensity = self.settings.intensity, patch[INTENSITY]
-        by_class = np.exp(rng.normal(0, spread, self.classes + 1)).astype(np.float32)
-        by_beam = np.exp(rng.normal(rng.normal(0, spread), spread / 3, (len(intensity), 1)))
-        intensity *= by_class[patch[INDEX].astype(np.uint8)] * by_beam.astype(np.float32)
-        intensity += rng.standard_normal(intensity.shape, np.float32) * rng.uniform(0, spread / 8)
-        intensity.clip(0, 1, out=intensity)
+def _window(
+    scan: StoredScan, rows: np.ndarray, centre: int, columns: int, step: float, per_turn: float
+) -> Patch:
+    chosen = np.rint(centre + (np.arange(columns) - columns // 2) * step).astype(int)
+    return Patch.cut(scan, rows, chosen, per_turn)
 
-    def _thin(self, patch: np.ndarray, rng: np.random.Generator) -> None:
-        """As a sensor with fewer beams, or fewer columns, would see it."""
-        for axis, widest in (1, 4.0), (2, 2.2):
-            position = np.arange(patch.shape[axis] + 1) / rng.uniform(1, widest) + rng.random()
-            patch.swapaxes(1, axis)[:, np.diff(position.astype(int)) == 0] = 0
 
-    def _as_image(self, patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        flat, z, intensity, _ = patch
-        yaw = rng.uniform(-np.pi, np.pi) - np.arange(self.columns) * 2 * np.pi / self.projection.width
-        x, y = flat * np.cos(yaw, dtype=np.float32), flat * np.sin(yaw, dtype=np.float32)
-        return np.stack([np.sqrt(flat * flat + z * z), x, y, z, intensity]) * (flat > 0)
+def _some_rows(available: int, wanted: int, rng: np.random.Generator) -> np.ndarray:
+    """A sensor's beams among a scan's rows: evenly spaced, or denser in the middle. NO_ROW fills it up."""
+    if available <= wanted:
+        return np.append(np.arange(available), np.full(wanted - available, NO_ROW))
+    widest = available / wanted
+    step = widest ** (rng.random() ** 0.4)
+    uneven = np.abs(np.arange(wanted) / wanted - rng.uniform(0.1, 0.5)) ** rng.choice([0, 0, 1, 2])
+    places = np.cumsum(1 + (step - 1) * uneven / uneven.mean())
+    places -= places[0]
+    return (places + rng.uniform(0, available - places[-1] - 1e-6)).astype(int)
+
+
+def _pitch(slopes: np.ndarray) -> float:
+    """The mean step between rows."""
+    known = slopes[~np.isnan(slopes)]
+    return max(float(np.ptp(known)) / len(known), 1e-3) if len(known) else 1e-3

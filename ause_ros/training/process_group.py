@@ -29,7 +29,8 @@ class ProcessGroup:
 
 
 @contextmanager
-def team(device_name: str) -> Iterator[ProcessGroup]:
+def process_group(device_name: str) -> Iterator[ProcessGroup]:
+    """Join torchrun's other processes, if there are any."""
     device, size = choose_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
     if size == 1:
         yield ProcessGroup(0, 1, device)

@@ -11,37 +11,31 @@ from ause_ros.training.store import DatasetStatistics
 
 
 def load_base(recipe: Recipe) -> Model | None:
+    """The model that the recipe fine-tunes, if any."""
     if not recipe.start_from:
         return None
     return Model.load(None if recipe.start_from == "starter" else recipe.start_from)
 
 
 def initial_model(
-    recipe: Recipe, base: Model | None, classes: ClassSet, projection: Projection, census: DatasetStatistics
+    recipe: Recipe, base: Model | None, classes: ClassSet, projection: Projection, data: DatasetStatistics
 ) -> Model:
-    statistics = census.input_statistics()
+    """A new model, or `base` with the recipe's classes. It remembers the recipe's sensor."""
+    shared: dict[str, Any] = {
+        "dropout": recipe.dropout,
+        "classes": classes,
+        "projection": projection,
+        "statistics": data.input_statistics(),
+        "sensor": recipe.sensor.to_remember(),
+        "balanced_masks": True,
+    }
     if base is None:
         options: dict[str, Any] = {"width": recipe.width}
         if recipe.dropout_throughout:
             options["dropout_throughout"] = True
-        return Model(
-            recipe.architecture,
-            options,
-            recipe.dropout,
-            classes,
-            projection,
-            census.normalisation(),
-            statistics,
-        )
+        return Model(recipe.architecture, options, normalisation=data.normalisation(), **shared)
     options = {**base.options, "sigma": True} if "sigma" in base.options else base.options
-    model = replace(
-        base,
-        options=options,
-        dropout=recipe.dropout,
-        classes=classes,
-        projection=projection,
-        statistics=statistics,
-    )
+    model = replace(base, options=options, promise=None, **shared)
     _carry_over(base, model)
     return model
 

@@ -26,6 +26,7 @@ class Network(nn.Module):
 
     stride = (16, 16)  # what height and width must divide by
     has_sigma = True
+    any_sensor = False  # its view is fitted to each scan, in place of the model's fixed projection
     external = False  # its layers run outside torch, on float32 tensors in the CPU's memory
     mean: Tensor
     deviation: Tensor

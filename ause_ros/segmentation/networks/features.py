@@ -1,4 +1,4 @@
-"""Local shape, as the default network sees it. Nothing here changes with yaw."""
+"""Local shape, as `RangeUNet` sees it. Nothing here changes with yaw."""
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ def shape_features(image: Tensor) -> list[Tensor]:
     distance, x, y, z, intensity = image.unbind(1)
     occupied = distance.sign()
     flat = torch.sqrt(x * x + y * y)
-    above_ground = (z - _ground(flat, z, occupied)) * occupied
+    above_ground = (z - local_ground(flat, z, occupied)) * occupied
     planes = [
         occupied,
         torch.log1p(distance) - 2.5 * occupied,
@@ -26,15 +26,15 @@ def shape_features(image: Tensor) -> list[Tensor]:
         softsign(above_ground * 0.7) * 2,
         softsign(above_ground * 6),
     ]
-    for along, rise in _steps(torch.stack([flat, z]), occupied, dim=-2, reach=ROW_REACH):
+    for along, rise in neighbour_steps(torch.stack([flat, z]), occupied, dim=-2, reach=ROW_REACH):
         planes += [softsign(along * 4), rise / torch.sqrt(along * along + rise * rise + 1e-6)]
-    (left,), (right,) = _steps(distance[None], occupied, dim=-1, reach=COLUMN_REACH)
+    (left,), (right,) = neighbour_steps(distance[None], occupied, dim=-1, reach=COLUMN_REACH)
     fine = 150 / (distance + 3)  # noise and the spacing of columns both grow with range
     planes += [softsign(left * fine), softsign(right * fine), softsign((left + right) * fine)]
     return [*planes, softsign(left), softsign(right)]
 
 
-def _steps(values: Tensor, occupied: Tensor, dim: int, reach: int) -> list[Tensor]:
+def neighbour_steps(values: Tensor, occupied: Tensor, dim: int, reach: int) -> list[Tensor]:
     """The change in `values` to the nearest occupied pixel, backwards and forwards along `dim`."""
     size = occupied.shape[dim]
     padding = (reach, reach) if dim == -1 else (0, 0, reach, reach)
@@ -50,7 +50,7 @@ def _steps(values: Tensor, occupied: Tensor, dim: int, reach: int) -> list[Tenso
     return steps
 
 
-def _ground(flat: Tensor, z: Tensor, occupied: Tensor) -> Tensor:
+def local_ground(flat: Tensor, z: Tensor, occupied: Tensor) -> Tensor:
     """The lowest z around each pixel's cell in a polar grid on the ground."""
     batch, _, width = flat.shape
     ring = (torch.sqrt(flat) * 5).clamp_(max=RINGS - 1).long()

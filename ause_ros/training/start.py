@@ -27,7 +27,7 @@ def initial_model(
         "projection": projection,
         "statistics": data.input_statistics(),
         "sensor": recipe.sensor.to_remember(),
-        "balanced_masks": True,
+        "balanced_masks": base.balanced_masks if base else recipe.architecture == "beamunet",
     }
     if base is None:
         options: dict[str, Any] = {"width": recipe.width}

@@ -85,6 +85,8 @@ def _projection(given: Mapping[str, float] | Projection) -> Projection:
 
 
 def _exported(module: nn.Module, example: Tensor) -> bytes:
+    if not isinstance(module, nn.Module):
+        raise InputError(f"module is of type {type(module).__name__}, but must be a torch.nn.Module")
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         module = module.module
     file = io.BytesIO()
@@ -124,7 +126,7 @@ class _MarkingDropout(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         if func in DROPS_WHOLE_CHANNELS:
-            return _DropoutMarker.apply(args[0], float(kwargs["p"]), DROPS_WHOLE_CHANNELS[func])  # type: ignore[no-untyped-call]
+            return _DropoutMarker.apply(args[0], float(kwargs["p"]), DROPS_WHOLE_CHANNELS[func])
         return func(*args, **kwargs)
 
 

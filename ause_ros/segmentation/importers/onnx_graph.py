@@ -45,6 +45,8 @@ def import_onnx(path: Path, config: NetworkConfig, dropout: float | None = None)
         content = onnx.load(path, format="protobuf")
     except Exception as error:  # protobuf and onnx each have errors of their own
         raise InputError(f"{path} is not a whole ONNX file: {error}") from error
+    if not content.graph.node or not content.opset_import:
+        raise InputError(f"{path} is not a whole ONNX file: it holds no graph")
     try:
         return from_graph(content, config, dropout, path.name)
     except InputError as error:

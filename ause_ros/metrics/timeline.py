@@ -28,16 +28,25 @@ class ScanMeans:
 
     @classmethod
     def of(cls, points: ScoredPoints) -> "ScanMeans":
-        predicted, labelled = points.predicted != IGNORED, points.truth != IGNORED
+        predicted = points.predicted != IGNORED
         seen = predicted if points.confidence is None else predicted & (points.confidence > 0)
-        right = labelled & (points.truth == points.predicted)
-        masks = {"predicted": predicted, "seen": seen, "labelled": labelled, "right": right}
-        sums = {"scans": 1, **{name: int(np.count_nonzero(mask)) for name, mask in masks.items()}}
+        sums = {
+            "scans": 1,
+            "predicted": int(np.count_nonzero(predicted)),
+            "seen": int(np.count_nonzero(seen)),
+        }
         for name, values in {"confidence": points.confidence, **points.uncertainty}.items():
             if values is not None:
                 total, count = _finite_sum(values, seen)
                 sums.update({name: round(total * _FIXED_POINT), f"{name} points": count * _FIXED_POINT})
-        return cls(sums)
+        return cls(sums) + cls.of_labels(points)
+
+    @classmethod
+    def of_labels(cls, points: ScoredPoints) -> "ScanMeans":
+        """Only the sums that `accuracy` needs."""
+        labelled = points.truth != IGNORED
+        right = labelled & (points.truth == points.predicted)
+        return cls({"labelled": int(np.count_nonzero(labelled)), "right": int(np.count_nonzero(right))})
 
     def __add__(self, other: "ScanMeans") -> "ScanMeans":
         names = {**self.sums, **other.sums}
@@ -105,8 +114,12 @@ class Timeline:
     def add(self, scan: ScanInfo, points: ScoredPoints) -> ScanMeans:
         """Add a scan, with or without labels, and return its own means."""
         means = ScanMeans.of(points)
-        self._partition.at(scan).merge(_Step((scan.source, time_of(scan), scan.name), means))
+        self._add(scan, means)
         return means
+
+    def add_labels(self, scan: ScanInfo, points: ScoredPoints) -> None:
+        """Add the labels of a scan that was added without them."""
+        self._add(scan, ScanMeans.of_labels(points))
 
     def merge(self, other: "Timeline") -> None:
         self._partition.merge(other._partition)
@@ -138,6 +151,9 @@ class Timeline:
         """Add what `state` gave."""
         for key, (source, time, name), sums in plain["steps"]:
             self._partition.covering(key, plain["level"]).merge(_Step((source, time, name), ScanMeans(sums)))
+
+    def _add(self, scan: ScanInfo, means: ScanMeans) -> None:
+        self._partition.at(scan).merge(_Step((scan.source, time_of(scan), scan.name), means))
 
 
 @compiled

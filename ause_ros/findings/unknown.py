@@ -78,6 +78,7 @@ def _suspects(cells: grid.Grid, uncertainty: np.ndarray) -> np.ndarray:
     for cell in range(len(sums)):
         start, stop = cells.starts[cell], cells.starts[cell + 1]
         if sums[cell] > HIGH * mean * (stop - start) > 0:
-            for at in range(start, stop):
-                suspect[cells.order[at]] = uncertainty[cells.order[at]] > mean
+            own = cells.order[start:stop]
+            uncertain = own[uncertainty[own] > mean]
+            suspect[uncertain] = 2 * len(uncertain) > len(own)
     return suspect

@@ -2,8 +2,8 @@
 #   segmenter:=false predictions:=TOPIC params:=THIS_FILE
 /**/monitor:
   ros__parameters:
-    # Your own class set: the network's classes under their class_id, and `ignored: [255]`.
-    classes: /path/to/classes.yaml
+    classes: autoware
+    # Labels with other ids need `label_classes` too: see docs/sources.md.
     fields:
       label: class_id
       confidence: probability

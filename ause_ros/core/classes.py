@@ -12,6 +12,7 @@ import numpy as np
 from ause_ros.core.errors import InputError
 from ause_ros.core.files import bundled_or_file, read_yaml
 from ause_ros.core.jit import compiled
+from ause_ros.core.learning_map import as_class_set
 from ause_ros.core.model_file import SUFFIX, read_description
 
 BUNDLED = Path(__file__).with_name("class_sets")
@@ -22,7 +23,11 @@ _MAX_ID = 0xFFFF  # the bits above hold an instance id
 
 @dataclass(frozen=True)
 class ClassSet:
-    """Index 0 stands for every ignored id, and indices 1 to C for the classes in order."""
+    """C classes, each with one or more label ids, and the ids that are ignored.
+
+    Topics and files hold ids. Arrays inside the package hold indices: 0 for every ignored id, and
+    1 to C for the classes in order.
+    """
 
     names: tuple[str, ...]
     ids: tuple[tuple[int, ...], ...]  # the first of each is the one that predictions use
@@ -43,15 +48,22 @@ class ClassSet:
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> "ClassSet":
+        """From the content of a class file, in our form or with a `learning_map`."""
+        if "learning_map" in content:
+            content = as_class_set(content)
         classes = content.get("classes")
         if set(content) - {"classes", "ignored"} or not isinstance(classes, dict):
-            raise InputError(f"found {list(content)}, but expected `classes` and `ignored`")
+            raise InputError(
+                f"found {list(content)}, but expected `classes` and `ignored`, or a `learning_map`"
+            )
         if not 2 <= len(classes) < _UNKNOWN:
             raise InputError(f"found {len(classes)} classes, but expected 2 to {_UNKNOWN - 1}")
         ids, colours, covers = [], [], {}
         for name, entry in classes.items():
             if not isinstance(name, str) or name == "all":
                 raise InputError(f"{name!r} cannot name a class: use quoted text other than 'all'")
+            if isinstance(entry, dict):
+                entry = {"colour" if key == "color" else key: value for key, value in entry.items()}
             if not isinstance(entry, dict) or set(entry) - {"covers"} != {"ids", "colour"}:
                 raise InputError(f"{name} needs `ids` and `colour`, and may have `covers`")
             if "covers" in entry:
@@ -77,6 +89,7 @@ class ClassSet:
         return len(self.names)
 
     def index(self, name: str) -> int:
+        """From 1 to C."""
         if name not in self.names:
             raise InputError(f"no class {name!r}: the classes are {', '.join(self.names)}")
         return self.names.index(name) + 1
@@ -93,12 +106,12 @@ class ClassSet:
         """Label ids as uint8 indices. An id that the set does not know is an error."""
         if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.rint(labels))).all():
             raise InputError("the labels are not whole numbers: is this the right field?")
-        ids = labels.astype(np.uint32)
+        ids = (labels.astype(np.int64) if labels.dtype.kind == "f" else labels).astype(np.uint32)
         indices = _look_up(self._index_of_id, ids)
         if indices.max(initial=0) == _UNKNOWN:
             unknown = np.unique(ids[indices == _UNKNOWN] & _MAX_ID)
             small = (ids & _MAX_ID).max() <= len(self)
-            cause = "they look like training indices, not raw ids" if small else "is it the right one?"
+            cause = "they look like training indices, not raw ids" if small else "is it the right set?"
             listed = ", ".join(map(str, unknown[:8]))
             raise InputError(f"ids {listed} are not in the class set: {cause}")
         return indices

@@ -13,11 +13,15 @@ MAX_POINTS = 5_000_000
 MAX_RANGE = 10_000.0  # m; anything further is a driver's way to say "no return"
 XYZ = ("x", "y", "z")
 INTENSITY_FIELDS = ("intensity", "i", "reflectivity", "signal")  # what drivers call it
-DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}  # PointField's
+# PointField's datatypes. PCL adds the last two.
+DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8, "i8": 9, "u8": 10}
+_TYPES = {number: np.dtype(kind) for kind, number in DATATYPES.items()}
 
 
 @dataclass(frozen=True)
 class Cloud:
+    """N points, with one array for each field."""
+
     fields: Mapping[str, np.ndarray]  # each (N,), often a view into a message
     stamp: int = 0  # ns
     frame: str = ""
@@ -25,22 +29,23 @@ class Cloud:
 
     @classmethod
     def from_message(cls, message: Any) -> "Cloud":
-        """View a PointCloud2, from rclpy or from a bag, through its own strides."""
+        """View a PointCloud2, from rclpy or from a bag, without copying where its layout allows."""
         height, width, step = message.height, message.width, message.point_step
         check_size(height * width)
-        row_step = message.row_step if height > 1 else width * step
         data = np.frombuffer(message.data, np.uint8)
-        if row_step < width * step or len(data) < (height - 1) * row_step + width * step:
+        # Many publishers leave row_step wrong, which RViz never notices. It counts only with padding.
+        padded = height > 1 and len(data) > height * width * step
+        row_step = max(message.row_step, width * step) if padded else width * step
+        if len(data) < (height - 1) * row_step + width * step:
             raise InputError(
                 f"malformed cloud: {len(data)} bytes in rows of {row_step} cannot hold "
                 f"{height} x {width} points of {step} bytes"
             )
-        layout = _layout(message).newbyteorder(">" if message.is_bigendian else "<")
+        types, layout = _layout(message)
         records: np.ndarray = np.ndarray((height, width), layout, data, strides=(row_step, step))
-        fields = {
-            name: records[name].reshape(-1).astype(layout[name].newbyteorder("="), copy=False)
-            for name in layout.names or ()
-        }
+        fields = {name: records[name].reshape(-1).view(kind) for name, kind in types.items()}
+        if message.is_bigendian:
+            fields = _from_big_endian(fields)
         header = message.header
         return cls(fields, nanoseconds(header.stamp), header.frame_id, height)
 
@@ -48,6 +53,7 @@ class Cloud:
         return len(self.field("x"))
 
     def field(self, name: str, setting: str = "") -> np.ndarray:
+        """The column of that name. If there is none, the error tells the user to change `setting`."""
         if name not in self.fields:
             cure = f": set {setting}" if setting else ""
             raise InputError(f"the cloud has no field {name!r}, only {', '.join(self.fields)}{cure}")
@@ -71,7 +77,7 @@ class Cloud:
         return sum(column.nbytes for column in self.fields.values())
 
     def records(self) -> np.ndarray:
-        """One aligned little-endian record a point."""
+        """A structured array with one aligned, little-endian record for each point."""
         layout = [(name, column.dtype.newbyteorder("<")) for name, column in self.fields.items()]
         records = np.zeros(len(self), np.dtype(layout, align=True))
         for name, column in self.fields.items():
@@ -80,13 +86,23 @@ class Cloud:
 
 
 def check_size(points: int) -> None:
-    if not points:
+    """Refuse a cloud that is empty or absurdly large."""
+    if points <= 0:
         raise InputError("the cloud is empty")
     if points > MAX_POINTS:
         raise InputError(f"the cloud has {points:,} points, over the limit of {MAX_POINTS:,}")
 
 
+def are_coordinates(values: np.ndarray) -> bool:
+    """False for the absurdly large and small floats that come from reading bytes as the wrong type."""
+    with np.errstate(invalid="ignore"):
+        size = np.abs(values[:: max(len(values) // 1000, 1)])
+        absurd = ((size > 0) & (size < 1e-18)) | ((size > 1e15) & (size < 1e37))
+    return bool(absurd.mean() < 0.1)
+
+
 def nanoseconds(stamp: Any) -> int:
+    """A ROS time as a stamp."""
     return int(stamp.sec) * 10**9 + int(stamp.nanosec)
 
 
@@ -118,20 +134,35 @@ def _dtype_from_fields() -> Any:
     return dtype_from_fields
 
 
-def _layout(message: Any) -> np.dtype:
-    dtype_from_fields = _dtype_from_fields()
-    # Drivers describe padding as repeated "_" fields, and no field of ours is an array.
-    fields = [field for field in message.fields if field.name != "_" and field.count <= 1]
-    fields = [field if field.count else _counted(field) for field in fields]
+def _layout(message: Any) -> tuple[dict[str, np.dtype], np.dtype]:
+    """The type of each usable field, and a record type with the same sizes at the fields' offsets."""
+    fields: dict[str, Any] = {}
+    for field in message.fields:
+        fits = (
+            field.datatype in _TYPES and field.offset + _TYPES[field.datatype].itemsize <= message.point_step
+        )
+        if field.name in XYZ and not fits:
+            raise InputError(
+                f"malformed cloud: a point of {message.point_step} bytes cannot hold "
+                f"{field.name} (type {field.datatype} at {field.offset})"
+            )
+        if fits and field.name not in ("", "_"):  # drivers describe padding as "_"
+            fields.setdefault(field.name, field)
+    # The library knows no 64-bit integers, so they go in as float64. Of an array, the first value is
+    # taken, as RViz does. Hand-made publishers often leave `count` at 0.
+    plain = [
+        type(field)(name=name, offset=field.offset, datatype=min(field.datatype, DATATYPES["f8"]), count=1)
+        for name, field in fields.items()
+    ]
     try:
-        return np.dtype(dtype_from_fields(fields, message.point_step))
-    except (AssertionError, KeyError, TypeError, ValueError) as error:
-        described = ", ".join(f"{f.name} (type {f.datatype} at {f.offset})" for f in fields)
-        raise InputError(
-            f"malformed cloud: a point of {message.point_step} bytes cannot hold {described}"
-        ) from error
+        layout = np.dtype(_dtype_from_fields()(plain, message.point_step))
+    except (AssertionError, TypeError, ValueError) as error:
+        raise InputError(f"malformed cloud: points of {message.point_step} bytes ({error})") from error
+    return {name: _TYPES[field.datatype] for name, field in fields.items()}, layout
 
 
-def _counted(field: Any) -> Any:
-    """Hand-made publishers often leave `count` at 0."""
-    return type(field)(name=field.name, offset=field.offset, datatype=field.datatype, count=1)
+def _from_big_endian(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """RViz ignores `is_bigendian`, so some publishers set it by mistake. Their bytes stay as they are."""
+    x = fields.get("x")
+    mistaken = x is not None and are_coordinates(x) and not are_coordinates(x.byteswap())
+    return fields if mistaken else {name: column.byteswap() for name, column in fields.items()}

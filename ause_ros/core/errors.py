@@ -1,5 +1,5 @@
-"""The one exception that means "mend your input", as opposed to "report a bug"."""
+"""The exception for bad input. Any other exception is a bug."""
 
 
 class InputError(ValueError):
-    """A cloud, file or setting cannot be used. The message names the cause and the cure."""
+    """A cloud, file or setting cannot be used. The message says why, and what to change."""

@@ -1,4 +1,4 @@
-"""Rigid motions."""
+"""Rigid motions: as six numbers in settings, and as (4, 4) matrices elsewhere."""
 
 import math
 from typing import Any
@@ -21,7 +21,7 @@ def rigid(pose: Pose) -> tuple[np.ndarray, np.ndarray]:
 
 
 def moved(xyz: list[np.ndarray], rotation: np.ndarray, shift: np.ndarray) -> list[np.ndarray]:
-    """Columns after a rigid motion. Zeros, which mean no return, become NaN and not a place."""
+    """The x, y and z columns after a rigid motion. (0, 0, 0) means "no return", and becomes NaN."""
     x, y, z = xyz
     x = np.where((x == 0) & (y == 0) & (z == 0), np.float32(np.nan), x)
     rows = np.column_stack([rotation, shift]).astype(np.float32)
@@ -43,13 +43,22 @@ def matrix_of(position: Any, orientation: Any) -> np.ndarray:
     )
 
 
+def quaternion(matrix: np.ndarray) -> tuple[float, ...]:
+    """The rotation of a (4, 4) pose as x, y, z, w."""
+    return tuple(map(float, _rotations().from_matrix(matrix[:3, :3]).as_quat()))
+
+
 def interpolated(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
     """The (4, 4) pose at `share` of the way from `first` to `second`, at constant speed and turn rate."""
     if share in (0, 1):
         return second if share else first
+    turn = _rotations().from_matrix(first[:3, :3].T @ second[:3, :3]).as_rotvec()
+    pose = first + share * (second - first)
+    pose[:3, :3] = first[:3, :3] @ _rotations().from_rotvec(share * turn).as_matrix()
+    return pose
+
+
+def _rotations() -> Any:
     from scipy.spatial.transform import Rotation  # slow to import, and few runs need it
 
-    turn = Rotation.from_matrix(first[:3, :3].T @ second[:3, :3]).as_rotvec()
-    pose = first + share * (second - first)
-    pose[:3, :3] = first[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
-    return pose
+    return Rotation

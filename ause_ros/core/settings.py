@@ -2,9 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
-from numbers import Real
 from typing import Any, TypeVar, get_args, get_origin
 
 from ause_ros.core.errors import InputError
@@ -18,7 +17,7 @@ _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 def setting(
     default: T, about: str, *, within: tuple[float, float] | None = None, choices: tuple[str, ...] = ()
 ) -> T:
-    """Declare a field of a `Settings` class."""
+    """Declare a field of a `Settings` class, with its help text and the values that it may take."""
     return field(default=default, metadata={"about": about, "within": within, "choices": choices})
 
 
@@ -80,7 +79,11 @@ def _checked(spec: Field[Any], value: Any) -> Any:
         return _scalar(spec, spec.type, value)
     kinds = get_args(spec.type)
     any_length = kinds[-1] is ...
-    if isinstance(value, str | Real | None) or not (any_length or len(value) == len(kinds)):
+    if (
+        isinstance(value, str | bytes)
+        or not isinstance(value, Collection)
+        or not (any_length or len(value) == len(kinds))
+    ):
         shape = "a list" if any_length else f"a list of {len(kinds)}"
         raise InputError(f"{spec.name} is {value!r}, but must be {shape}")
     return tuple(_scalar(spec, kinds[0], item) for item in value)
@@ -94,7 +97,7 @@ def _scalar(spec: Field[Any], kind: Any, given: Any) -> Any:
     if kind in (int, float):
         try:  # YAML reads 1e-3 as text, and people write 1 for 1.0
             number = math.nan if isinstance(given, bool) else float(given)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             number = math.nan
         if math.isnan(number) or (kind is int and not number.is_integer()):
             raise refusal(_KINDS[kind])

@@ -12,7 +12,9 @@ from ause_ros.core.cloud import nanoseconds
 from ause_ros.core.errors import InputError
 from ause_ros.core.pose import interpolated, matrix_of
 
+Transform = tuple[str, str, np.ndarray, int | None]  # parent, child, matrix, stamp (None: static)
 EXTRAPOLATION = 10**8  # ns for which a motion is continued beyond its first and last sample
+MAX_GAP = 10**10  # ns between two samples, beyond which the motion between them is unknown
 _VEHICLE = re.compile(r"(.*/)?(base_link|base_footprint|base|body|chassis|vehicle|ego_vehicle)")
 _LIDAR = re.compile(r"lidar|velodyne|velo_link|vlp|hesai|pandar|livox|ouster|robosense", re.IGNORECASE)
 _ACCESSORY = re.compile(r"base|mount|imu|cam|optical", re.IGNORECASE)
@@ -34,6 +36,9 @@ class _Link:
         if len(stamps) < 2:
             return self.matrices[0]
         after = min(max(bisect_left(stamps, stamp), 1), len(stamps) - 1)
+        if stamps[after] - stamps[after - 1] > MAX_GAP:
+            near = [at for at in (after - 1, after) if abs(stamps[at] - stamp) <= EXTRAPOLATION]
+            return self.matrices[near[0]] if near else None
         share = (stamp - stamps[after - 1]) / (stamps[after] - stamps[after - 1])
         return interpolated(self.matrices[after - 1], self.matrices[after], share)
 
@@ -84,8 +89,12 @@ class TransformTree:
     def add_odometry(self, message: Any) -> None:
         """A nav_msgs/Odometry. Use it only where TF gives no pose, or the two replace each other."""
         pose, header = message.pose.pose, message.header
-        matrix = matrix_of(pose.position, pose.orientation)
-        self.add(header.frame_id, message.child_frame_id or "base_link", matrix, nanoseconds(header.stamp))
+        child, stamp = message.child_frame_id or "base_link", nanoseconds(header.stamp)
+        with _LOCK:
+            body = self._rigid_root(child)  # a frame has one parent, and `child` may have a static one
+            offset = self.lookup(child, body, stamp)
+            if offset is not None:
+                self.add(header.frame_id, body, matrix_of(pose.position, pose.orientation) @ offset, stamp)
 
     def lookup(self, target: str, source: str, stamp: int) -> np.ndarray | None:
         """The matrix that takes points from `source` to `target`, or None if it is not known then."""
@@ -133,25 +142,21 @@ class TransformTree:
         if not sensor or sensor == frame.lstrip("/"):
             return None
         if (mount := self.lookup(frame, sensor, stamp)) is None:
-            known = sorted({name for child, link in self.links() for name in (child, link)})
+            with _LOCK:
+                known = sorted({name for child, link in self._links.items() for name in (child, link.parent)})
             raise InputError(
                 f"TF does not link sensor.frame {sensor!r} to the cloud's frame {frame!r} at this stamp "
                 f"(TF frames: {', '.join(known) or 'none'}): publish the transform, or set sensor.pose"
             )
         return mount
 
-    def links(self) -> list[tuple[str, str]]:
-        """Every (child, parent)."""
-        with _LOCK:
-            return [(child, link.parent) for child, link in self._links.items()]
-
-    def samples(self) -> list[tuple[str, str, np.ndarray, int | None]]:
-        """All that the tree holds, as the arguments of `add`."""
+    def snapshot(self, stamp: int) -> list[Transform]:
+        """Every link that is known at `stamp`, as the arguments of `add`."""
         with _LOCK:
             return [
-                (link.parent, child, matrix, link.stamps[at] if link.stamps else None)
+                (link.parent, child, matrix, stamp if link.stamps else None)
                 for child, link in self._links.items()
-                for at, matrix in enumerate(link.matrices)
+                if (matrix := link.at(stamp)) is not None
             ]
 
     def _ancestry(self, frame: str) -> list[str]:

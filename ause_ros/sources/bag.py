@@ -1,171 +1,156 @@
-"""A bag as a source of scans: which topics to take, and each scan's labels."""
+"""Bags of ROS 1 and ROS 2 as a source of scans."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ause_ros.core.cloud import INTENSITY_FIELDS, XYZ, Cloud
+from ause_ros.core.cloud import Cloud
 from ause_ros.core.errors import InputError
-from ause_ros.core.scan import Fault, Scan
-from ause_ros.core.stamps import named_stamp, stamp_name
-from ause_ros.sources import semantickitti
-from ause_ros.sources.bag_messages import Bag
+from ause_ros.core.files import listed
+from ause_ros.core.pairing import Partners, partners
+from ause_ros.core.scan import Fault, Scan, Source
+from ause_ros.core.stamps import named_stamp
+from ause_ros.core.transforms import TransformTree
+from ause_ros.sources.bag_messages import Bag, reopened
+from ause_ros.sources.bag_timeline import Stamps, Timeline, digests, scan_names
+from ause_ros.sources.bag_topics import Topics
+from ause_ros.sources.label_files import label_folder, with_labels
+from ause_ros.sources.messages import CLOUD
+from ause_ros.sources.saved_predictions import SavedPredictions
 from ause_ros.sources.settings import Purpose, SourceSettings
+from ause_ros.sources.storage.parts import CONTAINERS, METADATA, bag_parts, is_part, plain_name
 
-_NEVER = np.iinfo(np.int64).min // 2  # the stamp of a message that cannot be read
-
-
-@dataclass(frozen=True)
-class Topics:
-    """A bag's clouds, by what their first message holds."""
-
-    points: list[str]
-    predictions: list[str]
-    labels: list[str]
-
-    @classmethod
-    def of(cls, bag: Bag, purpose: Purpose) -> "Topics":
-        topics = cls([], [], [])
-        bare: list[str] = []  # without an intensity
-        for topic in sorted(bag.counts):
-            first = next((c for c in bag.clouds(topic) if isinstance(c, Cloud)), None)
-            fields = set(first.fields if first else ())
-            if purpose.uncertainty_field in fields:
-                topics.predictions.append(topic)
-            elif not (topic.endswith("/semantic") and fields == {*XYZ, "rgb", "label"}):  # our own
-                topics.labels.extend([topic] * (purpose.truth_field in fields))
-                (topics.points if fields & set(INTENSITY_FIELDS) else bare).append(topic)
-        # A label cloud that kept its intensity is no second sensor.
-        for candidates in (topics.points, bare):
-            if chosen := [t for t in candidates if t not in topics.labels] or candidates:
-                return cls(chosen, topics.predictions, topics.labels)
-        return topics
+DESCRIPTION = f"a bag ({', '.join(CONTAINERS)}, or a folder of them)"
 
 
-class BagSource:
+def open_path(path: Path, settings: SourceSettings, purpose: Purpose) -> list[Source]:
+    path = path.parent if path.name == METADATA else path
+    found = is_part(path) or (path / METADATA).exists() or any(map(is_part, path.glob("[!.]*")))
+    return [BagSource(path, settings, purpose)] if found else []
+
+
+class _Index(NamedTuple):
+    names: list[str]
+    partners: Partners
+    transforms: TransformTree
+    standing: set[int | None]  # stamps that several different scans have
+
+
+class BagSource(Source):
+    """One scan for each message of a topic, repeated messages included."""
+
     def __init__(self, path: Path, settings: SourceSettings, purpose: Purpose) -> None:
-        self.name, self._bag = path.resolve().name, Bag(path)
-        self.warnings, self._tolerance = self._bag.warnings, round(purpose.tolerance * 1e9)
-        self._settings = settings
-        self._in_step = True  # while scan n has label message n, the labels' stamps need no index
-        if not self._bag.counts:
+        self.name, self._purpose = path.name, purpose
+        self._files, missing = bag_parts(path)
+        self._opened: Bag | None = Bag(self._files)
+        self.warnings = [*self._bag.warnings, *missing]
+        if not self._bag.topics(CLOUD):
             raise InputError("; ".join([f"{path} holds no PointCloud2 messages", *self.warnings]))
-        topics = Topics.of(self._bag, purpose)
-        in_bag = purpose.scoring and not settings.predictions and self._scores_recorded(topics)
-        self.recorded = in_bag or (purpose.scoring and bool(settings.predictions))
-        self._topic = self._choose(
-            topics.predictions if in_bag else topics.points, "predictions" if in_bag else "points"
-        )
-        self._label_topic = ""
-        if purpose.labelled and not settings.labels and (topics.labels or settings.labels_topic):
-            own = [self._topic] if self._topic in topics.labels and settings.points_topic else []
-            self._label_topic = self._choose(own or topics.labels, "labels")
-        self.labelled = bool(self._label_topic or (settings.labels and self._label_files))
+        topics = Topics(self._bag, self.name, settings, purpose)
+        self.topics = topics.chosen()
+        self.other_topics = [topic for topic in topics.all if topic not in self.topics.values()]
+        self._topic = self.topics.get("points") or self.topics["predictions"]
+        self._label_topic, self._length = self.topics.get("labels"), self._bag.count(self._topic)
+        folder = label_folder(settings, self.name, purpose)
+        self.label_files = listed(folder, ".label") if folder else []
+        self.counted_elsewhere: set[Path] = set()
+        self.labelled = bool(self._label_topic or self.label_files)
+        if purpose.labelled and not self.labelled:
+            self.warnings += topics.unreadable  # the labels may be there
+        self._saved = SavedPredictions.given(settings, self.name, purpose)
+        self.recorded = bool(self._saved) or "predictions" in self.topics
+        self.segmenter = self._saved.segmenter if self._saved else {}
 
     def __len__(self) -> int:
-        return self._bag.counts[self._topic]
+        return self._length
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The index goes along, so that no worker has to pass over the whole bag again."""
+        return {**vars(self), "_index": self._index, "_opened": None}
 
     def read(self, start: int = 0, stop: int | None = None) -> Iterator[Scan | Fault]:
-        labels = _Cursor(self._bag, self._label_topic)
-        clouds = islice(self._bag.clouds(self._topic, start), len(range(len(self))[start:stop]))
-        for number, cloud in enumerate(clouds, start):
-            if isinstance(cloud, InputError):
-                yield Fault(f"message {number} of {self._topic}", str(cloud))
-                continue
-            name = stamp_name(cloud.stamp)
+        for number in range(len(self))[start:stop]:
+            name = self._index.names[number]
             try:
-                truth = self._labels(cloud, number, labels)
-                if self.recorded and self._settings.predictions:
-                    cloud = semantickitti.with_predictions(cloud, Path(self._settings.predictions), name)
-                yield Scan(name, cloud, truth)
+                yield self._scan(number, name)
             except (InputError, OSError) as error:
                 yield Fault(name, str(error))
-        if self._label_topic and not self._in_step and stop in (None, len(self)):
-            self._note_unreadable_labels()
 
-    def _note_unreadable_labels(self) -> None:
-        if lost := np.flatnonzero(self._label_stamps == _NEVER).tolist():
-            self.warnings.append(
-                f"messages {lost[:20]} of {self._label_topic} are corrupt, so their scans lack labels"
-            )
+    def surplus_labels(self) -> dict[str, int]:
+        surplus = self._index.partners.surplus
+        if self.label_files:
+            left = set(self.label_files) - self.paired_files() - self.counted_elsewhere
+            surplus = {"unpaired_labels": len(left)}
+        return {kind: count for kind, count in surplus.items() if count}
 
-    def _scores_recorded(self, topics: Topics) -> bool:
-        settings = self._settings
-        if settings.score != "auto":
-            return settings.score == "recorded"
-        if bool(settings.points_topic) != bool(settings.predictions_topic):
-            return bool(settings.predictions_topic)
-        raw = [topic for topic in topics.points if topic not in topics.labels or self._has_intensity(topic)]
-        if raw and topics.predictions:
-            raise InputError(
-                f"{self.name} holds both raw points ({', '.join(raw)}) and predictions "
-                f"({', '.join(topics.predictions)}): choose --score model or --score recorded"
-            )
-        return bool(topics.predictions)
+    def inputs(self) -> set[str]:
+        return {str(file.with_name(plain_name(file))) for file in self._files}
 
-    def _has_intensity(self, topic: str) -> bool:
-        first = next(self._bag.clouds(topic))
-        return isinstance(first, Cloud) and bool(set(first.fields) & set(INTENSITY_FIELDS))
+    def paired_files(self) -> set[Path]:
+        """The label files that belong to one of its scans."""
+        return {self.label_files[at] for at in self._index.partners.label_of if at >= 0}
 
-    def _choose(self, candidates: list[str], role: str) -> str:
-        given: str = getattr(self._settings, f"{role}_topic")
-        named = [topic for topic in self._bag.counts if topic.lstrip("/") == given.lstrip("/")]
-        if len(choices := named if given else candidates) == 1:
-            return choices[0]
-        found = f"no topic {given}" if given else f"{len(choices) or 'no'} topics that could be the {role}"
-        listed = ", ".join(choices or sorted(self._bag.counts))
-        raise InputError(f"{self.name} has {found}: give --{role}-topic one of {listed}")
+    @property
+    def _bag(self) -> Bag:
+        self._opened = self._opened or reopened(self._files)
+        return self._opened
 
-    def _labels(self, cloud: Cloud, number: int, cursor: "_Cursor") -> Cloud | None:
+    def _scan(self, number: int, name: str) -> Scan:
+        points, index = self._bag.cloud(self._topic, number), self._index
+        labels = self._labels(points, number)
+        if self._saved and (labels is not None or not self._purpose.labelled):
+            points = self._saved.on(points, name, str(points.stamp))
+        pose = None if points.stamp in index.standing else index.transforms.pose(points.frame, points.stamp)
+        return Scan(name, points, labels, pose, index.transforms)
+
+    def _labels(self, points: Cloud, number: int) -> Cloud | None:
         if self._label_topic == self._topic:
-            return cloud
-        if not self.labelled:
+            return points
+        if (partner := int(self._index.partners.label_of[number])) < 0:
             return None
-        if self._in_step and number < self._bag.counts[self._label_topic]:
-            with suppress(InputError):
-                if (labels := cursor.at(number)).stamp == cloud.stamp:
-                    return labels
-        self._in_step = False
-        gaps = np.abs(self._label_stamps - cloud.stamp)
-        if gaps.min() > self._tolerance:
-            return None
-        nearest = np.flatnonzero(gaps == gaps.min())  # several, where stamps repeat
-        at = int(nearest[np.abs(nearest - number).argmin()])
-        return cursor.at(at) if self._label_topic else semantickitti.labelled(cloud, self._label_files[at])
-
-    @cached_property
-    def _label_files(self) -> list[Path]:
-        files = sorted(Path(self._settings.labels).glob("*.label"))
-        return [
-            file
-            for file in files
-            if 0 <= (named_stamp(file.stem) or 0) < 2**62 and named_stamp(file.stem) is not None
-        ]
-
-    @cached_property
-    def _label_stamps(self) -> np.ndarray:
         if not self._label_topic:
-            return np.array([named_stamp(file.stem) for file in self._label_files])
-        clouds = self._bag.clouds(self._label_topic)
-        return np.array([cloud.stamp if isinstance(cloud, Cloud) else _NEVER for cloud in clouds])
+            return with_labels(points, self.label_files[partner], self._purpose.truth_field)
+        try:
+            return self._bag.cloud(self._label_topic, partner)
+        except InputError as error:
+            raise InputError(f"its labels, message {partner} of {self._label_topic}: {error}") from error
+
+    @cached_property
+    def _index(self) -> _Index:
+        timeline = Timeline.of(self._bag, list(self.topics.values()))
+        stamps, digest = timeline.stamps[self._topic], digests(self._bag, self._topic)
+        names = scan_names(stamps, self._topic, digest)
+        if self._label_topic and self._label_topic != self._topic:
+            label_stamps, label_digest = (
+                timeline.stamps[self._label_topic],
+                digests(self._bag, self._label_topic),
+            )
+            paired = partners(stamps, label_stamps, self._purpose.tolerance, digest, label_digest)
+            if lost := [number for number, stamp in enumerate(label_stamps) if stamp is None]:
+                self.warnings.append(f"messages {lost[:20]} of {self._label_topic} cannot be read")
+        else:
+            paired = self._pair_files(stamps, names)
+        standing = {stamp for stamp, name in zip(stamps, names, strict=True) if name.endswith("-2")}
+        return _Index(names, paired, timeline.transforms, standing)
+
+    def _pair_files(self, stamps: Stamps, names: list[str]) -> Partners:
+        """A file with a scan's very name is that scan's. The other files pair by their stamps."""
+        by_name = {file.stem: at for at, file in enumerate(self.label_files)}
+        stamp_of = dict(zip(names, stamps, strict=True))
+        scans = [name for name in stamp_of if name not in by_name]
+        file_stamps = [None if name in stamp_of else named_stamp(name) for name in by_name]
+        rest = partners([stamp_of[name] for name in scans], file_stamps, self._purpose.tolerance)
+        by_name.update(zip(scans, rest.label_of.tolist(), strict=True))
+        return Partners(np.array([by_name[name] for name in names]), {})
 
 
-class _Cursor:
-    """A topic's messages by number. That is cheap while the numbers rise."""
-
-    def __init__(self, bag: Bag, topic: str) -> None:
-        self._bag, self._topic, self._next = bag, topic, 2**63
-
-    def at(self, number: int) -> Cloud:
-        if number < self._next:
-            self._clouds, self._next = self._bag.clouds(self._topic, number), number
-        cloud = next(islice(self._clouds, number - self._next, None))
-        self._next = number + 1
-        if isinstance(cloud, InputError):
-            raise cloud
-        return cloud
+def share_label_files(sources: list[Source]) -> None:
+    """Bags may share a folder of labels. A file that fits none of them is counted by the first."""
+    bags = [source for source in sources if isinstance(source, BagSource) and source.label_files]
+    taken = {file for bag in bags for file in bag.paired_files()}
+    for bag in bags:
+        bag.counted_elsewhere = set(taken)
+        taken.update(bag.label_files)

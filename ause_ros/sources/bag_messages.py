@@ -1,103 +1,83 @@
-"""Bags of ROS 1 and ROS 2 as clouds by topic, and scans written as a bag. Neither needs ROS."""
+"""A bag of ROS 1 or ROS 2 as numbered messages by topic. It needs no ROS."""
 
 import tempfile
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import zstandard
-from rosbags import rosbag2
-from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
-
-from ause_ros.core.cloud import Cloud, message_layout
+from ause_ros.core.cloud import Cloud
 from ause_ros.core.errors import InputError
-from ause_ros.core.files import read_yaml
-from ause_ros.core.scan import Scan
-from ause_ros.sources.bag_storage import CLOUD_TYPES, DAMAGE, bag_files, open_storage
-
-CLOUD = CLOUD_TYPES[0]
-_ZSTD = b"\x28\xb5\x2f\xfd"
-_types = cache(get_typestore)  # PointCloud2 never changed, so a bag's own definitions are not needed
+from ause_ros.sources.bag_writer import write_bag as write_bag  # moved: import it from there
+from ause_ros.sources.messages import CLOUD, deserialised
+from ause_ros.sources.storage.base import DAMAGE, ZSTD_MAGIC, unpacked
+from ause_ros.sources.storage.parts import open_part
 
 
 class Bag:
-    def __init__(self, path: Path) -> None:
-        self.path, files = path, bag_files(path)
+    """Any message can be read by its number at the same cost, in any order."""
+
+    def __init__(self, files: list[Path]) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="ause-")
-        self._parts = [open_storage(file, Path(self._scratch.name)) for file in files]
-        self.counts = +sum((part.counts for part in self._parts), Counter())
+        self._parts = [open_part(file, Path(self._scratch.name)) for file in files]
+        self.types = {topic: kind for part in self._parts for topic, kind in part.types.items()}
+        self._firsts = {  # the number of each part's first message, and then the total
+            topic: [0, *accumulate(len(part.places[topic]) for part in self._parts)] for topic in self.types
+        }
         self.warnings = [
-            f"{file} is cut short or damaged: {part.counts.total()} clouds could be read from it"
+            f"{file} is cut short or damaged: "
+            f"{sum(len(part.places[topic]) for topic in self.topics(CLOUD))} clouds could be read from it"
             for file, part in zip(files, self._parts, strict=True)
             if not part.whole
         ]
-        self.warnings += [f"{file} is listed in the bag, but missing" for file in _missing(path)]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Bag, (self.path,)
+    def topics(self, type_name: str) -> list[str]:
+        """Those of this type that have messages."""
+        return sorted(topic for topic, kind in self.types.items() if kind == type_name and self.count(topic))
 
-    def clouds(self, topic: str, start: int = 0) -> Iterator[Cloud | InputError]:
-        """One item for each of the topic's messages from `start` on: its cloud, or why there is none."""
+    def count(self, topic: str) -> int:
+        return self._firsts[topic][-1]
+
+    def message(self, topic: str, number: int) -> Any:
+        """Decoded. One that is damaged raises InputError."""
+        at = bisect_right(self._firsts[topic], number) - 1
+        part = self._parts[at]
+        (data,) = part.read([part.places[topic][number - self._firsts[topic][at]]])
+        if isinstance(data := _plain(data, part.ros1), InputError):
+            raise InputError(str(data))
+        return deserialised(data, self.types[topic], part.ros1)
+
+    def cloud(self, topic: str, number: int) -> Cloud:
+        return Cloud.from_message(self.message(topic, number))
+
+    def serialised(self, topics: list[str]) -> Iterator[tuple[str, bytes | InputError, bool]]:
+        """One pass over some topics: each message's topic, its bytes, and whether these are ROS 1's."""
         for part in self._parts:
-            left, first = part.counts[topic] - start, start
-            start = max(-left, 0)
-            try:
-                for data in part.messages(topic, first) if left > 0 else ():
-                    left -= 1
-                    yield _decoded(data, part.ros1)
-            except DAMAGE as error:
-                yield from [InputError(f"{part.file} is damaged from here on: {error}")] * left
+            ordered = sorted(
+                ((place, topic) for topic in topics for place in part.places[topic]),
+                key=lambda entry: entry[0].block,
+            )
+            for (_, topic), data in zip(ordered, part.read(place for place, _ in ordered), strict=True):
+                yield topic, _plain(data, part.ros1), part.ros1
 
 
-def _missing(folder: Path) -> list[Path]:
+def _plain(data: bytes | InputError, ros1: bool) -> bytes | InputError:
+    """rosbag2 may compress each message by itself."""
+    if isinstance(data, InputError) or ros1 or not data.startswith(ZSTD_MAGIC):
+        return data
     try:
-        listed = read_yaml(folder / "metadata.yaml")["rosbag2_bagfile_information"]["relative_file_paths"]
-    except (InputError, KeyError, TypeError):  # a single file, or a recorder that was killed
-        return []
-    return [file for name in listed if not (file := folder / Path(name).name).exists()]
+        return unpacked(data, "zstd")
+    except DAMAGE as error:
+        return InputError(f"cannot read the message: {error}")
 
 
-def _decoded(data: bytes, ros1: bool) -> Cloud | InputError:
-    try:
-        if ros1:
-            return Cloud.from_message(_types(Stores.ROS1_NOETIC).deserialize_ros1(data, CLOUD))
-        data = zstandard.decompress(data) if data.startswith(_ZSTD) else data
-        return Cloud.from_message(_types(Stores.ROS2_HUMBLE).deserialize_cdr(data, CLOUD))
-    except InputError as error:
-        return error
-    except (*DAMAGE, AssertionError, IndexError, SerdeError) as error:
-        return InputError(f"the message is corrupt: {error!r}")
+def reopened(files: list[Path]) -> Bag:
+    """For a worker that gets many ranges of one bag, and should index and unpack it only once."""
+    return _reopened(tuple((file, file.stat().st_mtime_ns) for file in files))
 
 
-def serialised(cloud: Cloud) -> memoryview:
-    """As a ROS 2 message."""
-    store = _types(Stores.ROS2_HUMBLE)
-    types, records = store.types, cloud.records()
-    stamp = types["builtin_interfaces/msg/Time"](*divmod(cloud.stamp, 10**9))
-    message = types[CLOUD](
-        header=types["std_msgs/msg/Header"](stamp, cloud.frame),
-        data=records.view(np.uint8),
-        **message_layout(records, cloud.height, types["sensor_msgs/msg/PointField"]),
-    )
-    return store.serialize_cdr(message, CLOUD)
-
-
-def write_bag(scans: Iterable[Scan], path: Path) -> None:
-    """`/points` and `/labels`, in sqlite3 and metadata version 8, which Humble and later all read."""
-    if path.exists():
-        raise InputError(f"{path} exists, and is never overwritten: choose another name")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        with rosbag2.Writer(draft, version=8) as writer:
-            store = _types(Stores.ROS2_JAZZY)
-            topics = [writer.add_connection(name, CLOUD, typestore=store) for name in ("/labels", "/points")]
-            for scan in scans:
-                for topic, cloud in zip(topics, (scan.labels, scan.points), strict=True):
-                    if cloud is not None:
-                        writer.write(topic, cloud.stamp, serialised(cloud))
-        draft.rename(path)
+@lru_cache(maxsize=1)
+def _reopened(versions: tuple[tuple[Path, int], ...]) -> Bag:
+    return Bag([file for file, _ in versions])

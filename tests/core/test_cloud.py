@@ -88,7 +88,7 @@ def test_a_damaged_message_is_read_within_its_bytes_or_refused(damage, length):
         ({"width": 0}, "empty"),
         ({"width": 241}, "3840 bytes"),
         ({"width": 6_000_000}, "over the limit of 5,000,000"),
-        ({"point_step": 8}, "cannot hold x"),
+        ({"point_step": 8}, "cannot hold z"),
         ({"fields": []}, "no field 'x'"),
     ],
 )

@@ -54,5 +54,5 @@ def test_a_key_that_stands_twice_is_refused(tmp_path):
 
 def test_no_bundled_recipe_trains_on_sequence_08():
     recipes = [Recipe.load(file.stem) for file in BUNDLED.glob("*.yaml")]
-    assert len(recipes) == 4
+    assert {"finetune", "full", "paper", "starter"} <= {file.stem for file in BUNDLED.glob("*.yaml")}
     assert not any(8 in recipe.train_sequences for recipe in recipes)

@@ -11,13 +11,19 @@ from rosbags.typesys import Stores, get_typestore
 from ause_ros import InputError
 from ause_ros.core.scan import Fault, Scan
 from ause_ros.core.stamps import stamp_name
-from ause_ros.sources.bag_messages import CLOUD, serialised, write_bag
+from ause_ros.sources import messages
+from ause_ros.sources.bag_writer import write_bag
+from ause_ros.sources.messages import CLOUD
 from ause_ros.sources.registry import open_sources
 from ause_ros.sources.settings import Purpose, SourceSettings
 from tests.scenes import cloud_of, noisy_pair, write_sequence
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 MODE, PLUGIN = rosbag2.CompressionMode, rosbag2.StoragePlugin
+
+
+def serialised(cloud):
+    return messages.serialised(messages.cloud_message(cloud))
 
 
 def scan(number):
@@ -86,6 +92,7 @@ BAGS = {
     "ros1": ros1_bag,
     "ros1 lz4": lambda path: ros1_bag(path, "LZ4"),
     "converted": ours,
+    "converted to mcap": lambda path: ours(path.with_suffix(".mcap")),
     "labels first and reversed": lambda path: ros2_bag(path, MESSAGES[::-2] + MESSAGES[::2]),
 }
 

@@ -28,4 +28,4 @@ def test_a_body_of_uncertain_points_is_found_at_any_scale(scale):
 
 def test_borders_unseen_points_and_even_uncertainty_are_no_objects():
     assert found(COLUMN == 200) == found(ROW < 4) == found(ROW >= 0) == []
-    assert found(False, unseen=BIN) == found(False, unseen=True) == []
+    assert found(ROW < 0, unseen=BIN) == found(BIN, unseen=True) == []

@@ -2,15 +2,14 @@
 # `ause evaluate --params` and `ause demo --params` read this file too.
 /**/segmenter:
   ros__parameters:
-    model: ""  # the bundled starter
+    model: ""  # the bundled model
     device: auto
     mc_samples: 30
     logit_samples: 10
     seed: 0
-    latency_budget: 0.0  # seconds a scan; 0 keeps T as it is
+    latency_budget: 0.0  # seconds; fewer dropout passes are used to stay under it. 0: no limit
     sensor:
-      preset: none  # such as vlp16, hdl32e, pandar64 or os1
-      height: 0.0  # metres above the ground; 0 is as in training, 1.73
+      frame: ""  # the sensor's TF frame, if the clouds come in another
 
 /**/monitor:
   ros__parameters:
@@ -18,8 +17,6 @@
     out: ""  # a folder for the report
     baseline: ""  # a healthy run's report.json, to warn of drift
     window: 100
-    pairing:
-      tolerance: 0.0
     findings:
       threshold: 0.2
       min_points: 10

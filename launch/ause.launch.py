@@ -15,9 +15,11 @@ ARGUMENTS = {
     "points": ("/points", "The raw clouds."),
     "labels": ("/labels", "Clouds with a label field. It may be the same topic as points."),
     "predictions": ("/segmenter/uncertainty", "What the monitor scores."),
+    "odometry": ("/odometry", "The vehicle's poses, if TF does not give them."),
     "params": (str(CONFIG / "params.yaml"), "The nodes' parameter file."),
     "model": ("", "A model file, which also gives the monitor its classes."),
-    "preset": ("", "A known sensor, such as vlp16 or os1."),
+    "sensor_frame": ("", "The sensor's TF frame, if the clouds come in another."),
+    "preset": ("", "A known sensor, such as vlp16. Only a model with a fixed projection needs it."),
     "queue": ("", "Scans that may wait for the segmenter."),
     "out": ("", "The folder for the monitor's report."),
     "frame": ("velodyne", "The clouds' frame, which becomes RViz's fixed frame."),
@@ -28,18 +30,23 @@ ARGUMENTS = {
 
 def nodes(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
+    file = Path(given["params"]).expanduser()
+    if not file.is_file():  # launch_ros would only warn, and start the nodes without it
+        raise FileNotFoundError(f"params:={file} is not a file")
 
     def parameters(**by_argument: str) -> list[object]:
-        """The file, and then the arguments that were given."""
+        """The parameter file, overridden by those of the named launch arguments that were given."""
         named = {name: given[argument] for argument, name in by_argument.items() if given[argument]}
         typed = {n: ParameterValue(v, value_type=str) for n, v in named.items()}
-        return [given["params"], *([typed] if typed else [])]
+        return [str(file), *([typed] if typed else [])]
 
     segmenter = Node(
         package="ause_ros",
         executable="segmenter",
         output="screen",
-        parameters=parameters(model="model", preset="sensor.preset", queue="queue"),
+        parameters=parameters(
+            model="model", preset="sensor.preset", sensor_frame="sensor.frame", queue="queue"
+        ),
         remappings=[("points", given["points"])],
         condition=IfCondition(given["segmenter"]),
     )
@@ -48,7 +55,8 @@ def nodes(context: LaunchContext) -> list[Node]:
         executable="monitor",
         output="screen",
         parameters=parameters(model="classes", out="out"),
-        remappings=[("predictions", given["predictions"]), ("labels", given["labels"])],
+        remappings=[(topic, given[topic]) for topic in ("predictions", "labels", "odometry")],
+        sigterm_timeout="60",  # it writes its report at shutdown
     )
     rviz = Node(
         package="rviz2",

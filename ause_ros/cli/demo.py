@@ -4,7 +4,7 @@ from pathlib import Path
 from rich.live import Live
 
 from ause_ros.cli.options import Given, OptionalSource, Out, Params, with_settings
-from ause_ros.cli.play import Loop, Rate, open_run
+from ause_ros.cli.play import Loop, Rate, open_playlist
 from ause_ros.cli.terminal import conclude, console, say
 from ause_ros.evaluation.predictions import purpose
 from ause_ros.evaluation.settings import EvaluationSettings
@@ -41,7 +41,7 @@ def command(
     )
     scoring = replace(scoring, classes=model.model or scoring.classes)
     wanted = purpose(scoring, scoring=False)
-    require_labels(run := open_run(source, reading, wanted))
+    require_labels(run := open_playlist(source, reading, wanted))
     play = [f"--rate={rate}", f"--truth-field={wanted.truth_field}", f"--tolerance={wanted.tolerance}"]
     play += [*reading.arguments(), *["--loop"] * loop, *([str(source.absolute())] if source else [])]
     if not source:

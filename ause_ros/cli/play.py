@@ -9,24 +9,24 @@ import typer
 from ause_ros.cli.options import Given, OptionalSource, with_settings
 from ause_ros.cli.terminal import say, warn
 from ause_ros.core.errors import InputError
+from ause_ros.core.pairing import DEFAULT_TOLERANCE
 from ause_ros.core.scan import Fault
 from ause_ros.core.stamps import stamp_name
 from ause_ros.sources.playlist import ScanRange, playlist, scan_ranges
 from ause_ros.sources.settings import Purpose, SourceSettings
 from ause_ros.sources.street import Street
 
-Rate = Annotated[float, typer.Option(min=0.01, help="Scans a second, at most.")]
+Rate = Annotated[float, typer.Option(min=0.01, help="The highest rate, in scans per second.")]
 Loop = Annotated[bool, typer.Option("--loop", help="Start again at the end, until Ctrl-C.")]
 
 
-def open_run(source: Path | None, reading: Given, wanted: Purpose) -> list[ScanRange]:
+def open_playlist(source: Path | None, reading: Given, wanted: Purpose) -> list[ScanRange]:
+    """The scans of `source`, or of a simulated street if there is none."""
     if source is None and reading:
         raise InputError(f"{', '.join(reading)} needs a SOURCE")
-    return (
-        playlist([source], reading.over(SourceSettings()), wanted)
-        if source
-        else scan_ranges([Street(planted=True)])
-    )
+    if source is None:
+        return scan_ranges([Street(planted=True)])
+    return playlist([source], reading.over(SourceSettings()), wanted)
 
 
 @with_settings(reading=SourceSettings())
@@ -41,22 +41,24 @@ def command(
     truth_field: Annotated[str, typer.Option(help="The field that marks a bag's topic as labels.")] = "label",
     tolerance: Annotated[
         float, typer.Option(min=0, help="Seconds between a scan's stamp and its labels'.")
-    ] = 0.0,
+    ] = DEFAULT_TOLERANCE,
     log: Annotated[
         Path | None, typer.Option(help="A new file that gets a line of JSON for each scan.")
     ] = None,
     reading: Given,
 ) -> None:
-    """Publish `points` and `labels`, with their recorded stamps, once something subscribes."""
+    """Publish `points`, `labels` and TF with their recorded stamps, once something subscribes."""
     from ause_ros.ros.player import Player
     from ause_ros.ros.process import ros_context
 
-    run = open_run(source, reading, Purpose(truth_field=truth_field, tolerance=tolerance))
+    ranges = open_playlist(source, reading, Purpose(truth_field=truth_field, tolerance=tolerance))
     if not source and not lockstep:
         say("playing a simulated street, with three wrong labels planted")
-    scans = chain.from_iterable(chain.from_iterable(repeat(run)) if loop else run)
+    scans = chain.from_iterable(chain.from_iterable(repeat(ranges)) if loop else ranges)
     with ros_context([]) as stop, open(log or os.devnull, "x" if log else "w", buffering=1) as lines:
-        player = Player(stop.is_set, tolerance)
+        sources = {id(scan_range.source): scan_range.source for scan_range in ranges}.values()
+        # Each source has a fixed frame of its own, and TF could not tell them apart.
+        player = Player(stop.is_set, any(each.labelled for each in sources), with_poses=len(sources) == 1)
         for scan in player.play(scans, rate, lockstep):
             if isinstance(scan, Fault):
                 warn(f"skipped {scan.name}: {scan.reason}")

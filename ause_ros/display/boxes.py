@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ause_ros.display.markers import AHEAD, EYE, RIGHT, UP, WHITE, Marker, Shape, text_marker
+from ause_ros.display.markers import AHEAD, EYE, RIGHT, UP, WHITE, Drawing, Marker, Shape, text_marker
+from ause_ros.findings.audit import Audit
+from ause_ros.findings.finding import Finding
 from ause_ros.report.colours import Colour
 
 IN_SCAN, IN_DRIVE, UNKNOWN = (0, 255, 255), (255, 130, 220), (240, 228, 66)
@@ -31,8 +33,13 @@ def scan_markers(findings: Sequence[Any], unknown: Sequence[Any], xyz: np.ndarra
         yield text_marker("captions", group.caption, position, WHITE, size)
 
 
-def drive_markers(findings: Sequence[Any]) -> Iterator[Marker]:
-    """A drive's findings in the fixed frame, numbered by rank."""
+def drive_drawing(audit: Audit, fixed_frame: str) -> Drawing:
+    """The best findings of a drive that have a place in the world, numbered by rank."""
+    placed = [finding for finding in audit.findings() if finding.kind in ("place", "object")]
+    return Drawing(fixed_frame, list(_drive_markers(placed[: audit.settings.shown])), follows_frame=True)
+
+
+def _drive_markers(findings: list[Finding]) -> Iterator[Marker]:
     taken: list[np.ndarray] = []
     line = np.array([0, 0, DRIVE_CAPTION])
     for rank, finding in enumerate(findings, 1):

@@ -6,9 +6,9 @@ from typing import Any
 from sensor_msgs.msg import PointCloud2
 
 from ause_ros.core.cloud import Cloud
+from ause_ros.core.transforms import TransformTree
 from ause_ros.ros.health import Health
 from ause_ros.ros.worker import passes_within
-from ause_ros.segmentation.intensity import SensorReader
 from ause_ros.segmentation.result import Segmentation
 from ause_ros.segmentation.segmenter import Segmenter
 
@@ -18,10 +18,11 @@ CHECK_EVERY = 0.5  # s between checks of the input's statistics
 class Pipeline:
     """For each cloud, the worker calls `segment`, publishes the result, and calls `finish`."""
 
-    def __init__(self, segmenter: Segmenter, health: Health) -> None:
-        self.segmenter, self._health = segmenter, health
+    def __init__(self, segmenter: Segmenter, transforms: TransformTree, health: Health) -> None:
+        self.segmenter, self._transforms, self._health = segmenter, transforms, health
+        self.sensor = ""  # what was found of it, in words
         self.last_seconds = 0.0  # that the last scan took
-        self._read = SensorReader(segmenter.settings.sensor)
+        self._read = segmenter.reader()
         self._passes = segmenter.settings.mc_samples
         self._latest: dict[str, Any] = {}
         self._started = self._was_read = self._segmented = self._checked = 0.0
@@ -29,14 +30,14 @@ class Pipeline:
     def segment(self, message: PointCloud2) -> tuple[Cloud, Segmentation]:
         self._started = time.monotonic()
         cloud = Cloud.from_message(message)
-        points = self._read(cloud)
+        points = self._read(cloud, self._transforms)
         self._was_read = time.monotonic()
         result = self.segmenter(points, self._passes)
         self._segmented = time.monotonic()
         return cloud, result
 
     def finish(self, result: Segmentation, received: float, latency_budget: float) -> None:
-        """Record the times, choose the next scan's passes, and warn of doubtful input."""
+        """Record the times, choose the next scan's passes, and check the input."""
         now = time.monotonic()
         self.last_seconds = now - self._started
         seconds = {
@@ -53,9 +54,10 @@ class Pipeline:
         most = self.segmenter.settings.mc_samples
         self._passes = passes_within(latency_budget, self.last_seconds, self._passes, most)
         if result.view.returns:
-            self._health.warn("intensity", self._read.doubt)
+            self._health.warn("intensity", self._read.warning)
         if now - self._checked > CHECK_EVERY or not result.view.returns:
             self._checked = now
+            self.sensor = self.segmenter.found(result) or self.sensor
             for kind, warning in self.segmenter.warnings(result).items():
                 self._health.warn(kind, warning)
 
@@ -63,4 +65,4 @@ class Pipeline:
         """For the node's diagnostics."""
         described = self.segmenter.describe()
         chosen = {key: described[key] for key in ("model", "device", "precision")}
-        return {**chosen, "mc_samples": self._passes, **self._latest}
+        return {**chosen, "sensor": self.sensor, "mc_samples": self._passes, **self._latest}

@@ -1,4 +1,4 @@
-"""Publishing a source's scans as `points` and `labels`."""
+"""Publishing a source's scans as `points` and `labels`, with their transforms."""
 
 import math
 import time
@@ -15,37 +15,35 @@ from ause_ros.core.scan import Fault, Scan
 from ause_ros.ros.messages import Output, cloud_message
 from ause_ros.ros.network import DISCOVERY
 from ause_ros.ros.process import executor_of
+from ause_ros.ros.transforms import TransformPublisher
 
 RESEND = 5.0  # s before an unanswered scan is sent again; it doubles each time
+MATCH = 0.3  # s for subscribers to see a new publisher
+_REFUSALS = {"segmenter": ("failed",), "monitor": ("malformed_labels", "malformed_predictions")}
 
 
 class Player(Node):
-    def __init__(self, stopped: Callable[[], bool], tolerance: float = 0.0) -> None:
+    """`labels` is advertised only if the source is `labelled`. Playing ends early once `stopped()`."""
+
+    def __init__(self, stopped: Callable[[], bool], labelled: bool, with_poses: bool) -> None:
         super().__init__("player")
-        self._stopped, self._executor, self._tolerance = stopped, executor_of(self), tolerance * 1e9
-        self._points, self._labels = (
-            Output(self, PointCloud2, "points"),
-            Output(self, PointCloud2, "labels"),
-        )
-        self._scored: list[int] = []
-        self._health: dict[str, dict[str, str]] = {"segmenter": {}, "monitor": {}}
+        self._stopped, self._spinner = stopped, executor_of(self)
+        self._points = Output(self, PointCloud2, "points")
+        self._labels = Output(self, PointCloud2, "labels") if labelled else None
+        self._transforms = TransformPublisher(self, moving=with_poses)
+        self._scored: set[int] = set()
+        self._health: dict[str, dict[str, str]] = {node: {} for node in _REFUSALS}
 
     def play(self, scans: Iterable[Scan | Fault], rate: float, lockstep: bool) -> Iterator[Scan | Fault]:
         """Yields each scan once it is sent. In `lockstep`, that is once the monitor has dealt with it."""
         if lockstep:
-            self.create_subscription(
-                Header, "monitor/scored", lambda m: self._scored.append(nanoseconds(m.stamp)), 10
-            )
+            self.create_subscription(Header, "monitor/scored", self._on_scored, 10)
             self.create_subscription(DiagnosticArray, "/diagnostics", self._on_health, 10)
             self._wait(self._nodes_are_ready)
-        if not self._wait(lambda: self._points.subscribers, DISCOVERY):
-            self.get_logger().info("waiting for a subscriber to points")
-            self._wait(lambda: self._points.subscribers)
-        self._wait(lambda: self._labels.subscribers, DISCOVERY)
-        self._wait(lambda: False, 0.3)  # for the subscribers to see the match too
+        self._wait_for_subscribers()
         due = time.monotonic()
         for scan in scans:
-            self._wait(lambda: False, due - time.monotonic())
+            self._pause(due - time.monotonic())
             if self._stopped():
                 return
             due = max(due + 1 / rate, time.monotonic())
@@ -55,47 +53,66 @@ class Player(Node):
                 self._publish(scan)
             if not self._stopped():
                 yield scan
-        self._wait(lambda: False, 0 if lockstep else 0.5)  # for DDS to deliver the last one
+        self._pause(0 if lockstep else 0.5)  # for DDS to deliver the last one
+
+    def _wait_for_subscribers(self) -> None:
+        if not self._wait(lambda: self._points.subscribers, DISCOVERY):
+            self.get_logger().info("waiting for a subscriber to points")
+            self._wait(lambda: self._points.subscribers)
+        if labels := self._labels:
+            self._wait(lambda: labels.subscribers, DISCOVERY)
+        self._pause(MATCH)
 
     def _publish(self, scan: Scan) -> None:
-        if (labels := scan.labels) is not None:
+        transforms = scan.transforms.snapshot(scan.points.stamp)
+        if self._transforms.prepare(transforms):
+            self._pause(MATCH)
+        self._transforms.publish(transforms)
+        if self._labels and (labels := scan.labels) is not None:
             self._labels.offer(lambda: cloud_message(labels))
         self._points.offer(lambda: cloud_message(scan.points))
 
     def _deliver(self, scan: Scan) -> Scan | Fault:
-        refusals, self._scored = self._refusals(), []
+        """Send a scan until the monitor has dealt with it, or a node has refused it."""
+        refused_before = self._refusals()
+        self._scored.clear()
 
-        def scored() -> bool:
-            return any(abs(stamp - scan.points.stamp) <= self._tolerance for stamp in self._scored)
+        def answered() -> bool:
+            return scan.points.stamp in self._scored or self._refusals() != refused_before
 
         for attempt in count():  # the monitor never counts a scan twice
             self._publish(scan)
-            if (
-                self._wait(lambda: scored() or self._refusals() > refusals, RESEND * 2**attempt)
-                or self._stopped()
-            ):
+            if self._wait(answered, RESEND * 2**attempt) or self._stopped():
                 break
-        reasons = [
-            text for node in self._health.values() for text in node.values() if text.startswith("skipped a")
-        ]
-        return scan if scored() else Fault(scan.name, "; ".join(reasons))
+        if scan.points.stamp in self._scored:
+            return scan
+        refusing = [node for node, refused in self._refusals().items() if refused != refused_before[node]]
+        return Fault(scan.name, "; ".join(self._health[node]["last_error"] for node in refusing))
 
     def _nodes_are_ready(self) -> bool:
-        """They must also have found each other, or the first scan's predictions would go nowhere."""
+        """They must also have found each other, or the first scan's predictions would be lost."""
         segmenter, monitor = self._health["segmenter"], self._health["monitor"]
         return segmenter.get("state") == "active" and segmenter["subscribers"] != "0" and bool(monitor)
 
-    def _refusals(self) -> int:
-        keys = "failed", "malformed_labels", "malformed_predictions"
-        return sum(int(node.get(key, 0)) for node in self._health.values() for key in keys)
+    def _refusals(self) -> dict[str, int]:
+        """The clouds that each node has refused so far."""
+        return {
+            node: sum(int(self._health[node].get(key, 0)) for key in keys) for node, keys in _REFUSALS.items()
+        }
+
+    def _on_scored(self, message: Header) -> None:
+        self._scored.add(nanoseconds(message.stamp))
 
     def _on_health(self, message: DiagnosticArray) -> None:
         for status in message.status:
             if (name := status.name.rpartition("/")[2]) in self._health:
                 self._health[name] = {pair.key: pair.value for pair in status.values}
 
+    def _pause(self, seconds: float) -> None:
+        self._wait(lambda: False, seconds)
+
     def _wait(self, done: Callable[[], object], seconds: float = math.inf) -> bool:
         end = time.monotonic() + seconds
         while not done() and not self._stopped() and (left := end - time.monotonic()) > 0:
-            self._executor.spin_once(timeout_sec=min(left, 0.05))
+            self._spinner.spin_once(timeout_sec=min(left, 0.05))
         return bool(done())

@@ -13,6 +13,7 @@ from sensor_msgs.msg import PointCloud2
 
 from ause_ros.core.errors import InputError
 from ause_ros.core.memory import settle_heap
+from ause_ros.core.transforms import TransformTree
 from ause_ros.ros.health import Health
 from ause_ros.ros.inputs import CloudInput, every
 from ause_ros.ros.lifecycle import refuse_invalid_transitions
@@ -23,10 +24,12 @@ from ause_ros.ros.pipeline import Pipeline
 from ause_ros.ros.process import RosLog, run_node
 from ause_ros.ros.segmenter_outputs import SegmenterOutputs
 from ause_ros.ros.settings import SegmenterNodeSettings
+from ause_ros.ros.transforms import TransformListener
 from ause_ros.ros.worker import Worker
 from ause_ros.segmentation.segmenter import Segmenter
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+TF_HISTORY = 30.0  # s
 STALL = 5.0  # s on one scan before a warning, or five times the usual if that is longer
 
 
@@ -40,6 +43,8 @@ class SegmenterNode(LifecycleNode):
         self._tunables = Parameters(self, SegmenterNodeSettings(), ("latency_budget",), lambda _: None)
         settings = self._tunables.settings
         self._health, self._outputs = Health(self), SegmenterOutputs(self)
+        self._transforms = TransformTree(TF_HISTORY)
+        TransformListener(self, self._transforms, moving=bool(settings.sensor.frame))
         self._pipeline: Pipeline | None = None
         self._worker: Worker[tuple[PointCloud2, float]] | None = None
         self._active_since = math.inf  # only clouds that arrived later are published
@@ -87,8 +92,9 @@ class SegmenterNode(LifecycleNode):
     def _load(self) -> Pipeline:
         # On one thread: an idle OpenMP pool here would make the worker's pool sleep between layers.
         with Segmenter.shared_by(sys.maxsize):
-            self._pipeline = Pipeline(Segmenter.configured(self._tunables.settings), self._health)
-        self._outputs.describe(self._pipeline.segmenter.describe())
+            segmenter = Segmenter.configured(self._tunables.settings)
+        self._pipeline = Pipeline(segmenter, self._transforms, self._health)
+        self._outputs.describe(segmenter.describe())
         return self._pipeline
 
     def _release(self) -> bool:
@@ -119,7 +125,10 @@ class SegmenterNode(LifecycleNode):
             with self._lock:
                 if active := received >= self._active_since:
                     self._outputs.publish(cloud, result, pipeline.segmenter.classes)
+            known = pipeline.sensor
             pipeline.finish(result, received, self._tunables.settings.latency_budget)
+            if pipeline.sensor and not known:
+                self.get_logger().info(f"sensor: {pipeline.sensor}")
             self._count("processed" if active else "ignored")
         except Exception as error:  # whatever it is, only this scan is lost
             self._last_error = str(error) if isinstance(error, InputError) else repr(error)

@@ -14,12 +14,12 @@ _HEAT_TABLE = np.stack([np.interp(np.linspace(0, 4, 256), range(5), c) for c in 
 
 
 def heat(values: np.ndarray) -> np.ndarray:
-    """0..1 as uint8 RGB, from dark and cold to bright and hot. NaN is the hottest."""
+    """Values of 0..1 as (N, 3) uint8 RGB, from dark to bright. NaN is the brightest."""
     return _HEAT_TABLE.astype(np.uint8).take((np.fmax(np.fmin(values, 1), 0) * 255).astype(np.uint8), axis=0)
 
 
 def verdict(status: str, skill: float | None) -> Colour:
-    """How far a class's uncertainty can be trusted."""
+    """The colour of a class, by how well its uncertainty ranks its errors."""
     if skill is None:
         return POOR if status == "never_correct" else MUTED
     return GOOD if skill >= GOOD_SKILL else FAIR if skill >= FAIR_SKILL else POOR

@@ -11,7 +11,7 @@ from scipy.ndimage import binary_dilation, distance_transform_edt
 from ause_ros.report.colours import heat
 
 HEIGHT, WIDTH = 150, 200
-BACKGROUND, OUTLINE = (24, 24, 30), (255, 255, 255)
+BACKGROUND, OUTLINE, NO_CLASS = (24, 24, 30), (255, 255, 255), (110, 110, 110)
 _ASPECT = WIDTH / HEIGHT
 
 
@@ -31,6 +31,7 @@ def pictures(
     """
     if not len(context):
         return []
+    palette = np.vstack([NO_CLASS, palette[1:]])
     colours = {"labels": palette[context["truth"]]} if labelled else {}
     colours["prediction"] = palette[context["predicted"]]
     main, found = next(iter(colours.values())), context["found"]
@@ -41,7 +42,9 @@ def pictures(
         return _range_views(u / _ASPECT, v, np.zeros(len(u)), found, colours)
     right, ahead, up = _from_sensor(context["offset"].astype(float), centre)
     return [
-        *_range_views(*_angles(right, ahead + np.hypot(centre[0], centre[1]), up + centre[2], found), found, colours),
+        *_range_views(
+            *_angles(right, ahead + np.hypot(centre[0], centre[1]), up + centre[2], found), found, colours
+        ),
         _plan("from above", right, ahead, -up, found, main),
         _plan("from the side", ahead, up, -right, found, main),
     ]

@@ -1,89 +1,70 @@
-"""report.html: one file, with its plots as SVG and no script."""
+"""report.html: one file that needs no network."""
 
-from collections.abc import Iterable
-from typing import Any
-
-import jinja2
+from dataclasses import dataclass
+from datetime import datetime
 
 from ause_ros.evaluation.result import Result
-from ause_ros.report.colours import FAIR_SKILL, MEASURE_COLOURS, verdict
+from ause_ros.findings.finding import OBJECT, PLACE, Finding, drive_of
+from ause_ros.report import advice
+from ause_ros.report.colours import FAIR_SKILL, verdict
 from ause_ros.report.document import Report
-from ause_ros.report.gallery import pictures
-from ause_ros.report.tables import figure
+from ause_ros.report.gallery import Picture, pictures
+from ause_ros.report.rendering import RouteMap, render, route_map
 
-GALLERY = 12
-LOW_COVERAGE, HIGH_ECE, LOW_IOU = 0.9, 0.1, 0.25
+ILLUSTRATED = 200  # findings with pictures; each costs about 25 kB
+MAPS = 6  # drives
+
+
+@dataclass(frozen=True)
+class Card:
+    """A finding on the page."""
+
+    rank: int  # from 1
+    finding: Finding
+    pictures: list[Picture]
 
 
 def page(report: Report, result: Result) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("ause_ros.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        figure=figure,
-        rgb=lambda colour: "#{:02x}{:02x}{:02x}".format(*colour),
-        divided=lambda values, by: [value / by for value in values],
-        shifted=lambda values, by, sign: [a + sign * b for a, b in zip(values, by, strict=True)],
-    )
-    environment.globals.update(polyline=_polyline, verdict=verdict, colours=MEASURE_COLOURS)
-    hottest = 5 * abs(result.settings.findings.threshold) or 1  # 1 by default, and right at any scale
-    return environment.get_template("report.html").render(
+    """The HTML of `report`, which is the document of `result`."""
+    cards = _cards(result, report.has_uncertainty)
+    audit = getattr(result, "audit", None)
+    return render(
+        "report.html",
         report=report,
         overall=report.overall,
-        measures=report.measures,
+        written=datetime.now().astimezone().strftime("%Y-%m-%d at %H:%M %Z"),
+        measures=report.measures if report.has_uncertainty else (),
         ranked=[(name, report.classes[name]) for name in report.worst_first()],
         removed=[1 - kept for kept in report.curves_kept],
-        problems=problems(report),
-        gallery=[
-            (finding, pictures(finding.context, finding.center, result.classes.palette, hottest))
-            for finding in result.findings[:GALLERY]
-        ],
+        advice=advice.advice(report),
+        rules=advice,
+        fair_skill=FAIR_SKILL,
+        verdict=verdict,
+        cards=cards,
+        maps=_maps(result, cards) if audit else [],
+        note=audit.note if audit else "",
+        judged=len(audit.judged) if audit else 0,
         palette=dict(zip(result.classes.names, result.classes.colours, strict=True)),
     )
 
 
-def problems(report: Report) -> list[str]:
-    """What is wrong, the gravest first."""
-    overall, scans, classes = report.overall, report.scans, report.classes
-    scored = [(name, classes[name]) for name in report.worst_first() if classes[name].status == "ok"]
-    blind = [
-        f"{n} (skill {skill:.2f})"
-        for n, e in scored
-        if (skill := e.skill["predictive"]) is not None and skill < FAIR_SKILL
-    ]
-    weak = [f"{n} (IoU {e.iou:.2f})" for n, e in scored if (e.iou or 0) < LOW_IOU]
-    unpaired = scans.get("unpaired_predictions", 0), scans.get("unpaired_labels", 0)
-    pair = next(iter(report.class_pairs), None)
-    found: list[Any] = [
-        report.partial and "This report is partial: the run was interrupted.",
-        not scans["evaluated"]
-        and "No scan was scored, for want of labels. This report can serve as a drift baseline.",
-        scans["skipped"] and f"{scans['skipped']} scans were skipped. The first: {report.faults[0].reason}",
-        *report.warnings,
-        scans["evaluated"]
-        and any(unpaired)
-        and "{} predictions and {} label clouds found no partner.".format(*unpaired),
-        overall.never_correct
-        and f"Never correct, and so not in the mean AUSE: {', '.join(overall.never_correct)}.",
-        blind and f"Uncertainty hardly tells right from wrong for: {', '.join(blind)}.",
-        weak and f"Mostly wrong: {', '.join(weak)}.",
-        (overall.coverage or 1) < LOW_COVERAGE
-        and f"Only {overall.coverage:.0%} of the points were seen, which flatters AUSE.",
-        (overall.ece or 0) > HIGH_ECE and f"Confidence is off by {overall.ece:.2f} on average (ECE).",
-        (nan := max(overall.nan_uncertainties.values()))
-        and f"{nan} uncertainties were NaN, and count as the most uncertain.",
-        pair
-        and "The largest confident disagreement is labelled {truth}, predicted {predicted}: "
-        "{points:,} points in {findings} findings.".format(**pair),
-    ]
-    return [problem for problem in found if problem]
+def _cards(result: Result, has_uncertainty: bool) -> list[Card]:
+    # The brightest colour is an uncertainty of 1 by default, and follows the threshold on other scales.
+    hottest = (5 * abs(result.settings.findings.threshold) or 1) if has_uncertainty else 0
+    cards = []
+    for rank, finding in enumerate(result.findings, 1):
+        context = finding.context if rank <= ILLUSTRATED else finding.context[:0]
+        cards.append(Card(rank, finding, pictures(context, finding.center, result.classes.palette, hottest)))
+    return cards
 
 
-def _polyline(xs: Iterable[Any], ys: Iterable[Any]) -> str:
-    """Points of 0..1 in a plot of 200 by 120, with y upwards."""
-    pairs = ((x, y) for x, y in zip(xs, ys, strict=True) if y is not None)
-    return " ".join(f"{200 * x:.1f},{120 * (1 - min(max(y, 0), 1)):.1f}" for x, y in pairs)
+def _maps(result: Result, cards: list[Card]) -> list[tuple[str, RouteMap, list[Card]]]:
+    """The name, map and findings of the drives that have the most findings."""
+    placed = [card for card in cards if card.finding.kind in (PLACE, OBJECT)]
+    drives = result.audit.drives
+    by_drive = {name: [card for card in placed if drive_of(card.finding.scan) == name] for name in drives}
+    maps = []
+    for name in sorted(drives, key=lambda name: (-len(by_drive[name]), name))[:MAPS]:
+        marks = [card.finding.place for card in by_drive[name]]
+        maps.append((name, route_map(drives[name].positions(), marks), by_drive[name]))
+    return maps

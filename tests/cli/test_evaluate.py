@@ -222,6 +222,6 @@ def test_autowares_cloud_with_names_that_must_stay_text(ause, tmp_path):
     tags, texts, parser = [], [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
     parser.feed((tmp_path / "report.html").read_text("utf-8"))
-    assert "script" not in tags
+    assert tags.count("script") == 1  # the page's own
     assert names[1] in texts
     assert any(text.startswith("<i>bag") for text in texts)

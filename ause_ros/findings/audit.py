@@ -64,6 +64,10 @@ class Audit:
             "that shows it. Poses come from poses.txt with calib.txt, from TF or from an odometry topic."
         )
 
+    def prefixes(self) -> set[str]:
+        """Of the drives that have poses or findings."""
+        return {*self.drives, *(drive_of(view.scan) for _, view in self._singles)}
+
     def add(self, scan: ScanInfo, points: ScoredPoints) -> ScanFindings:
         """Returns the best `shown` findings of this scan alone."""
         pose = scan.pose if scan.pose is not None and np.isfinite(scan.pose).all() else None

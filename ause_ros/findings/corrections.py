@@ -1,0 +1,141 @@
+"""From verdicts to corrected labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ause_ros.core.classes import ClassSet
+from ause_ros.core.errors import InputError
+from ause_ros.findings.across_scans import Candidate
+from ause_ros.findings.audit import Audit
+from ause_ros.findings.finding import Finding, drive_of
+from ause_ros.findings.groups import CellVotes
+from ause_ros.findings.regions import LabelledScan, Region, region_of
+from ause_ros.findings.verdicts import LABEL, MODEL, Verdict, plain_name
+
+_CLASS_BITS = 0xFFFF  # the bits above hold the instance id
+_SAME_SCANS = "give the scans and labels that this result was made from"
+_UNLABELLED = ("unlabelled", "unlabeled")
+
+
+@dataclass
+class Correction:
+    """What one verdict changes, and how much it has changed so far."""
+
+    finding: Finding
+    name: str  # of the new class
+    label_id: int
+    region: Region | None  # None without poses: then only the finding's own points change
+    scans: int = 0
+    points: int = 0
+
+
+class Corrector:
+    """Applies verdicts on the findings of `audit` to labels, scan by scan.
+
+    `labels` is the labels' own class set, and `label_ids` gives their ids by the audit's class names.
+    """
+
+    def __init__(
+        self, audit: Audit, verdicts: list[Verdict], labels: ClassSet, label_ids: Mapping[str, list[int]]
+    ) -> None:
+        self._names, self.labels, self._label_ids = audit.names, labels, label_ids
+        self._index_of_id = np.zeros(_CLASS_BITS + 1, np.uint8)
+        for name, ids in label_ids.items():
+            self._index_of_id[ids] = audit.names.index(name) + 1
+        self.corrections: list[Correction] = []
+        self._recognised: set[str] = set()  # drives in which a finding's best scan was found again
+        cell_votes: dict[str, CellVotes] = {}
+        for verdict, finding, candidate in _judged(audit, verdicts):
+            name, label_id = self._target(verdict, finding)
+            if name == finding.truth:
+                continue
+            drive = drive_of(finding.scan)
+            if candidate and drive not in cell_votes:
+                cell_votes[drive] = CellVotes(candidate.drive)
+            region = region_of(candidate, cell_votes[drive]) if candidate else None
+            self.corrections.append(Correction(finding, name, label_id, region))
+
+    def __call__(self, scan: str, xyz: np.ndarray, labels: np.ndarray, pose: np.ndarray | None) -> np.ndarray:
+        """Corrected copies of the uint32 `labels` of (3, N) points. `scan` is its name in the audit."""
+        truth, corrected = self._index_of_id[labels & _CLASS_BITS], labels.copy()
+        placed = None if pose is None else LabelledScan(xyz, truth, labels >> 16, pose)
+        own = [each for each in self.corrections if drive_of(each.finding.scan) == drive_of(scan)]
+        taken = np.zeros(len(labels), bool)  # where regions overlap, the better finding decides
+        for correction in own:
+            mask = correction.region(placed) if correction.region and placed else np.zeros_like(taken)
+            if correction.finding.scan == scan:
+                self._check(correction, xyz, truth, placed is not None)
+                self._recognised.add(drive_of(scan))
+                mask[correction.finding.indices] = True
+            mask &= ~taken
+            taken |= mask
+            corrected[mask] = labels[mask] >> 16 << 16 | correction.label_id
+            changed = int(np.count_nonzero(corrected[mask] != labels[mask]))
+            correction.scans += changed > 0
+            correction.points += changed
+        return corrected
+
+    def finish(self) -> None:
+        """Raise if labels were changed in scans that cannot be told to be the evaluated ones."""
+        for correction in self.corrections:
+            finding = correction.finding
+            if correction.points and drive_of(finding.scan) not in self._recognised:
+                raise InputError(f"scan {finding.scan}, which shows {finding.id}, is missing: {_SAME_SCANS}")
+
+    def _target(self, verdict: Verdict, finding: Finding) -> tuple[str, int]:
+        """The name and label id of the class that a verdict asks for."""
+        first_ids = {
+            name: ids[0] for name, ids in zip(self.labels.names, self.labels.ids, strict=True) if ids
+        }
+        for name, ids in self._label_ids.items():  # a merged class: the first label class within it
+            if within := [id_ for id_ in first_ids.values() if id_ in ids]:
+                first_ids.setdefault(name, within[0])
+        known = {plain_name(name): (name, id_) for name, id_ in first_ids.items()}
+        if self.labels.ignored:
+            known = {**dict.fromkeys(_UNLABELLED, (_UNLABELLED[0], self.labels.ignored[0])), **known}
+        wanted = finding.predicted if plain_name(verdict.verdict) == LABEL else verdict.verdict
+        if plain_name(wanted) not in known:
+            raise InputError(
+                f"line {verdict.line} of the verdicts: the labels have no class {wanted!r}. "
+                f"A verdict is {LABEL}, {MODEL}, unlabelled or one of {', '.join(first_ids)}"
+            )
+        return known[plain_name(wanted)]
+
+    def _check(self, correction: Correction, xyz: np.ndarray, truth: np.ndarray, posed: bool) -> None:
+        """A finding's best scan must be the one that was evaluated."""
+        finding = correction.finding
+        if correction.region and not posed:
+            raise InputError(f"scan {finding.scan} had a pose when it was evaluated, and has none now")
+        indices = finding.indices
+        same = indices.max(initial=0) < len(truth)
+        same = same and (truth[indices] == self._names.index(finding.truth) + 1).all()
+        if not same or (
+            len(indices) and not np.allclose(xyz[:, indices].min(axis=1), finding.low, atol=0.01)
+        ):
+            raise InputError(
+                f"scan {finding.scan} has no points labelled {finding.truth} where {finding.id} lies: "
+                f"{_SAME_SCANS}"
+            )
+
+
+def _judged(audit: Audit, verdicts: list[Verdict]) -> list[tuple[Verdict, Finding, Candidate | None]]:
+    """The verdicts that change a label, each with its finding, in the order of the findings."""
+    changing = [verdict for verdict in verdicts if plain_name(verdict.verdict) != MODEL]
+    findings = list(audit.everything()) if changing else []
+    ranks = {finding.id.casefold(): rank for rank, (finding, _) in enumerate(findings)}
+    named = {ranks.get(verdict.id.casefold()) for verdict in verdicts}
+    matched = []
+    for verdict in changing:
+        by_place = (
+            n for n, (finding, _) in enumerate(findings) if n not in named and verdict.is_about(finding)
+        )
+        rank = ranks.get(verdict.id.casefold())
+        if rank is None and (rank := next(by_place, None)) is None:
+            raise InputError(
+                f"line {verdict.line} of the verdicts: this result has no finding {verdict.id}. "
+                "Give the result that listed it, or clear that verdict"
+            )
+        matched.append((rank, verdict))
+    return [(verdict, *findings[rank]) for rank, verdict in sorted(matched, key=lambda entry: entry[0])]

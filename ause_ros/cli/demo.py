@@ -60,5 +60,7 @@ def command(
         result = Demo(play, model, scoring, say, show).run()
     result.sources = [scan_range.source.name for scan_range in run]
     result.warnings += [warning for scan_range in run for warning in scan_range.source.warnings]
-    result.partial &= result.scans + result.counts["unlabelled"] + result.counts["skipped"] < total
+    result.partial &= (
+        sum(result.scan_counts().get(n, 0) for n in ("evaluated", "unlabelled", "skipped")) < total
+    )
     conclude(result, out, [], [])

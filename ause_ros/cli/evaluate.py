@@ -1,19 +1,25 @@
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from ause_ros.cli.options import Gates, Given, Out, Params, Sources, Waived, with_settings
 from ause_ros.cli.terminal import begin_work, conclude, progress_bar
+from ause_ros.core.classes import ClassSet
 from ause_ros.core.errors import InputError
 from ause_ros.evaluation.cluster import evaluate_on
+from ause_ros.evaluation.evaluator import Evaluator
 from ause_ros.evaluation.offline import evaluate
 from ause_ros.evaluation.predictions import purpose
-from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.evaluation.settings import EvaluationSettings, Mount
 from ause_ros.report.folder import check_folder
-from ause_ros.report.gates import Gate
+from ause_ros.report.gates import Gate, check_gates
 from ause_ros.segmentation.settings import SegmenterSettings
-from ause_ros.sources.playlist import playlist, require_labels
+from ause_ros.sources.playlist import ScanRange, implied_label_classes, playlist, require_labels
 from ause_ros.sources.settings import SourceSettings
+
+_MOUNT = ("sensor.frame", "sensor.pose")  # the segmenter's settings that recorded predictions can use
 
 
 @with_settings(source=SourceSettings(), segmenter=SegmenterSettings(), evaluation=EvaluationSettings())
@@ -35,28 +41,50 @@ def command(
     """
     begin_work()
     check_folder(out)
-    gates = [Gate.parse(text) for text in gate or ()]
+    gates, waived = [Gate.parse(text) for text in gate or ()], waive or []
     model, scoring = (
         segmenter.over(SegmenterSettings(), params),
         evaluation.over(EvaluationSettings(), params),
     )
-    run = playlist(sources, source.over(SourceSettings()), purpose(scoring, scoring=True))
-    require_labels(run)
-    recorded = run[0].source.recorded
-    if any(scan_range.source.recorded != recorded for scan_range in run):
-        raise InputError("some sources hold predictions and others raw points: evaluate them apart")
-    if recorded and segmenter:
-        raise InputError(
-            f"{', '.join(segmenter)} cannot change recorded predictions: drop it, or give --score model"
-        )
-    loaded = None
+    ranges = playlist(sources, source.over(SourceSettings()), purpose(scoring, scoring=True))
+    require_labels(ranges)
+    recorded = _is_recorded(ranges, segmenter)
+    classes = ClassSet.load(scoring.classes) if recorded else classes_of(model, scoring, evaluation)
+    scoring = replace(scoring, label_classes=scoring.label_classes or implied_label_classes(ranges, classes))
+    check_gates(gates, waived, Evaluator(scoring, classes).result.classes.names, comparing=False)
+    mount, loaded = Mount(model.sensor.frame, model.sensor.pose), None
     if not recorded and not scheduler:
         from ause_ros.segmentation.segmenter import Segmenter
 
         loaded = Segmenter.configured(model)
-    with progress_bar("scans", sum(map(len, run))) as advance:
+    with ExitStack() as stack:
+        advance = stack.enter_context(progress_bar("scans", sum(map(len, ranges))))
         if scheduler:
-            result = evaluate_on(scheduler, run, scoring, None if recorded else model, advance)
+            result = evaluate_on(scheduler, ranges, scoring, None if recorded else model, advance, mount)
         else:
-            result = evaluate(run, scoring, loaded, advance)
-    conclude(result, out, gates, waive or [])
+            result = evaluate(ranges, scoring, loaded, advance, mount=mount)
+    conclude(result, out, gates, waived)
+
+
+def classes_of(model: SegmenterSettings, scoring: EvaluationSettings, given: Given) -> ClassSet:
+    """The classes of the model that will run. A `classes` setting that says otherwise is refused."""
+    own = ClassSet.load(model.model or EvaluationSettings.classes)
+    if "classes" in given or scoring.classes != EvaluationSettings.classes:
+        named = ClassSet.load(scoring.classes)
+        if (named.names, named.ids) != (own.names, own.ids):
+            raise InputError(
+                f"classes is {scoring.classes!r}, but a model predicts its own classes: "
+                "for labels with other ids, set label_classes instead"
+            )
+    return own
+
+
+def _is_recorded(ranges: list[ScanRange], segmenter: Given) -> bool:
+    recorded = ranges[0].source.recorded
+    if any(scan_range.source.recorded != recorded for scan_range in ranges):
+        raise InputError("some sources hold predictions and others raw points: evaluate them apart")
+    if recorded and (useless := [name for name in segmenter if name not in _MOUNT]):
+        raise InputError(
+            f"{', '.join(useless)} cannot change recorded predictions: drop it, or give --score model"
+        )
+    return recorded

@@ -2,45 +2,43 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import Field
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from ause_ros.core.errors import InputError
-from ause_ros.core.files import read_yaml
-from ause_ros.core.settings import S, Settings, flattened
-from ause_ros.evaluation.live import MonitorSettings
-from ause_ros.evaluation.settings import EvaluationSettings
-from ause_ros.ros.settings import SegmenterNodeSettings
-from ause_ros.segmentation.settings import SegmenterSettings
+from ause_ros.cli.parameter_file import parameters_for
+from ause_ros.core.settings import S, Settings
 
 Command = Callable[..., None]
 Out = Annotated[Path, typer.Option(help="The folder to write into.")]
 Sources = Annotated[
-    list[Path], typer.Argument(help="SemanticKITTI sequences or roots, or bags.", metavar="SOURCE...")
+    list[Path], typer.Argument(help="Bags, or folders of scans or of whole data sets.", metavar="SOURCE...")
 ]
 OptionalSource = Annotated[
-    Path | None, typer.Argument(help="A SemanticKITTI sequence or root, or a bag. None: a simulated street.")
+    Path | None, typer.Argument(help="A bag, or a folder of scans. None: a simulated street.")
 ]
 Params = Annotated[Path | None, typer.Option(help="The nodes' parameter file. Options override it.")]
-Gates = Annotated[list[str] | None, typer.Option(help="Such as 'ause<=0.1' or 'car:iou>=0.6'. Repeatable.")]
-Waived = Annotated[
-    list[str] | None, typer.Option(help="A class that may be never_correct under an overall gate.")
+Gates = Annotated[
+    list[str] | None, typer.Option(help="A limit, such as 'ause<=0.1' or 'car:iou>=0.6'. Repeatable.")
 ]
-_NODES: dict[type, tuple[str, Settings]] = {
-    SegmenterSettings: ("segmenter", SegmenterNodeSettings()),
-    EvaluationSettings: ("monitor", MonitorSettings()),
-}
+Waived = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="Let gates pass over a class that is nearly always wrong, or over one of: "
+        "lost, unpaired, coverage, identical. Repeatable."
+    ),
+]
 
 
 class Given(dict[str, Any]):
     """The settings of one group that stand on the command line."""
 
     def over(self, defaults: S, params: Path | None = None) -> S:
-        return defaults.updated({**(_from_file(params, defaults) if params else {}), **self})
+        """`defaults`, changed by the parameter file `params`, and then by these."""
+        return defaults.updated({**(parameters_for(defaults, params) if params else {}), **self})
 
     def arguments(self) -> list[str]:
         """As they could be typed again."""
@@ -98,22 +96,3 @@ def _parsed(spec: Field[Any], text: str) -> Any:
     if get_origin(spec.type) is tuple:
         return [item.strip() for item in text.strip("[]").split(",") if item.strip()]
     return {"true": True, "false": False}.get(text.lower(), text) if spec.type is bool else text
-
-
-def _from_file(file: Path, defaults: Settings) -> Mapping[str, Any]:
-    """The part of a node's parameters that `defaults` has. The rest is checked, and left."""
-    node, of_node = _NODES[type(defaults)]
-    found: dict[str, Any] = {}
-    for key, value in flattened(read_yaml(file)).items():
-        owner, marked, name = key.partition(".ros__parameters.")
-        if not marked:
-            raise InputError(f"{file}: {key} must stand under a node's name and `ros__parameters`")
-        last = owner.replace(".", "/").rpartition("/")[2]
-        wildcard = last in ("*", "**") and name in of_node.values()
-        if (wildcard or last == node) and not name.startswith(("use_sim_time", "qos_overrides.")):
-            found[name] = value
-    try:
-        of_node.updated(found)
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-    return {name: value for name, value in found.items() if name in defaults.values()}

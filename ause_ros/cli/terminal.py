@@ -1,7 +1,9 @@
 """What commands show, and the exit code that goes with it."""
 
 import logging
+import os
 import signal
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,16 +11,21 @@ from pathlib import Path
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
 
 from ause_ros.core.errors import InputError
 from ause_ros.core.memory import keep_freed_memory
 from ause_ros.evaluation.result import Result
+from ause_ros.report.compare import Comparison
 from ause_ros.report.document import Report
+from ause_ros.report.flaws import flaws
 from ause_ros.report.folder import write_report
 from ause_ros.report.gates import Gate
+from ause_ros.report.runs import folder_for
 from ause_ros.report.tables import class_table
 
 GATE_FAILED, SCANS_LOST, INTERRUPTED = 1, 3, 130
+SOURCES_LISTED, FAULTS_LISTED = 5, 20  # in the terminal; the report has more
 console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
@@ -36,10 +43,19 @@ class _Log(logging.Handler):
         (say if record.levelno < logging.WARNING else warn)(record.getMessage())
 
 
+def show(table: Table) -> None:
+    """Print a table at its full width, even where the terminal is narrower: no number is cut off."""
+    needed = console.measure(table, options=console.options.update_width(10_000)).maximum
+    table.width = needed if needed > console.width else None
+    console.print(table, crop=False)
+
+
 def begin_work() -> None:
-    """For commands that go through scans. SIGTERM then ends them as tidily as Ctrl-C."""
+    """For commands that go through scans. SIGTERM and SIGHUP then end them as tidily as Ctrl-C."""
     keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, _hang_up)
     log = logging.getLogger("ause_ros")
     log.handlers = [_Log()]
     log.setLevel(logging.INFO)
@@ -56,31 +72,76 @@ def progress_bar(what: str, total: int) -> Iterator[Callable[..., None]]:
 
 
 def conclude(result: Result, out: Path, gates: list[Gate], waived: list[str]) -> None:
-    """Write and show the report, then exit with the code that the run deserves."""
+    """Write and show the report, and exit with the code that it calls for."""
     if not result.tally.confusion[1:].any():
-        if result.partial:
-            raise KeyboardInterrupt
-        cause = (
-            "{}: {}".format(*result.faults[0])
-            if result.faults
-            else "no point in the roi has a label with its scan's stamp"
+        raise (
+            KeyboardInterrupt if result.partial else InputError(f"nothing could be scored; {_cause(result)}")
         )
-        raise InputError(f"nothing could be scored; {cause}")
-    report = write_report(result, out)
-    console.print(class_table(report))
-    for finding in result.findings[:3]:
-        say(f"confident error in scan {finding.scan}: {finding.caption}")
-    for warning in [*report.warnings, *(f"skipped {scan}: {reason}" for scan, reason in result.faults[:20])]:
-        warn(warning)
+    folder = folder_for(result, out)
+    with _uninterrupted():
+        report = write_report(result, folder)
+    _describe(report, result)
     counts = ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in report.scans.items())
-    say(f"{'partial run: ' * result.partial}{counts}. Wrote {out / 'report.html'} and report.json")
-    failed = not apply_gates(gates, report, None, waived)
-    lost = result.counts["skipped"] or result.warnings
-    raise typer.Exit(INTERRUPTED if result.partial else GATE_FAILED if failed else SCANS_LOST if lost else 0)
+    say(
+        f"{'Interrupted: ' if result.partial else ''}{counts}. Wrote {folder / 'report.html'} and report.json"
+    )
+    if folder != out:
+        say(f"The earlier report in {out} is more complete, and was kept.")
+    passed = apply_gates(gates, report, None, waived)
+    if result.partial:
+        raise typer.Exit(INTERRUPTED)
+    raise typer.Exit(GATE_FAILED if not passed else SCANS_LOST if "lost" in flaws(report) else 0)
 
 
-def apply_gates(gates: list[Gate], report: Report, before: Report | None, waived: list[str]) -> bool:
-    failures = [gate.failure(report, before, waived) for gate in gates]
+def apply_gates(gates: list[Gate], report: Report, comparison: Comparison | None, waived: list[str]) -> bool:
+    """Say how each gate ends, and return whether all have passed."""
+    failures = [gate.failure(report, comparison, waived) for gate in gates]
     for gate, failure in zip(gates, failures, strict=True):
         say(f"gate {gate.text} FAILED: {failure}" if failure else f"gate {gate.text} passed")
     return not any(failures)
+
+
+def _describe(report: Report, result: Result) -> None:
+    show(class_table(report))
+    for source, topics in list(report.topics.items())[:SOURCES_LISTED]:
+        say(f"{source}: " + ", ".join(f"{role} from {topic}" for role, topic in topics.items()))
+    for source, sensor in list(report.sensors.items())[:SOURCES_LISTED]:
+        say(f"sensor of {source}: {sensor}" if len(report.sources) > 1 else f"sensor: {sensor}")
+    kind = "confident error" if report.has_uncertainty else "disagreement"
+    for finding in result.findings[:3]:
+        say(f"{kind} in scan {finding.scan}: {finding.caption}")
+    if result.findings and report.findings_note:
+        say(report.findings_note)
+    skipped = [f"skipped {scan}: {reason}" for scan, reason in result.faults[:FAULTS_LISTED]]
+    flattering = [flaw for kind, flaw in flaws(report).items() if kind not in ("partial", "lost")]
+    for warning in [*report.warnings, *skipped, *flattering, *report.broken_promises()]:
+        warn(warning)
+
+
+def _cause(result: Result) -> str:
+    if result.faults:
+        return "{}: {}".format(*result.faults[0])
+    if result.scans:
+        return "every label is ignored, or lies outside the roi"
+    return "no scan has labels with its stamp: if they differ by more than rounding, set pairing.tolerance"
+
+
+def _hang_up(*_: object) -> None:
+    """The terminal is gone, and writing to it would fail before the report is saved."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in 1, 2:
+        if stat.S_ISCHR(os.fstat(descriptor).st_mode):
+            os.dup2(nowhere, descriptor)
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ignore the signals that would end the command, for the moment that it takes to save its work."""
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -7,13 +7,15 @@ from ause_ros.core.jit import compiled
 BITS = 2**63 - 1  # a digest fits an int64
 
 
-def digest_of_points(x: np.ndarray, y: np.ndarray, z: np.ndarray, values: np.ndarray | None = None) -> int:
-    """Of float32 coordinates, and of a uint32 value at each if given.
+def digest_of_points(*xyz: np.ndarray, values: np.ndarray | None = None) -> int:
+    """Of the three float32 columns x, y and z, and of a uint32 value at each if given.
 
     Points that stand for "no return", as zeros or as NaN, do not count. Nor do values of 0.
     """
-    bits = [np.require(column, np.float32, ["C", "A", "W"]).view(np.uint32) for column in (x, y, z)]
-    values = np.ones(len(x), np.uint32) if values is None else np.require(values, np.uint32, ["C", "A", "W"])
+    bits = [np.require(column, np.float32, ["C", "A", "W"]).view(np.uint32) for column in xyz]
+    values = (
+        np.ones(len(xyz[0]), np.uint32) if values is None else np.require(values, np.uint32, ["C", "A", "W"])
+    )
     return int(_sum_of_hashes(bits[0], bits[1], bits[2], values)) & BITS
 
 

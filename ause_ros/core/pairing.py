@@ -4,9 +4,10 @@ The live monitor and the bag reader both pair through `StampPairer`, so they agr
 """
 
 from bisect import bisect_left, insort
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -95,6 +96,11 @@ class StampPairer:
             others.remove(partner)
         return partner
 
+    def is_ambiguous(self, stamp: int) -> bool:
+        """Whether `stamp` is next to zero, or to that of a waiting message."""
+        near = (self._nearest(waiting.around(stamp), stamp) for waiting in self.waiting.values())
+        return abs(stamp) <= self._tolerance or any(near)
+
     def require_same_points(self, stamp: int) -> None:
         """Two messages with this stamp proved not to belong together."""
         self._stamp_of_equal_points = stamp
@@ -132,7 +138,7 @@ def partners(
     The two functions give the `points_digest` of a message by its number. They are called, with
     rising numbers, only for messages that the stamps cannot tell apart.
     """
-    shared = _shared(scan_stamps) | _shared(label_stamps)
+    shared = _shared(scan_stamps, tolerance) | _shared(label_stamps, tolerance)
     scans = _messages(scan_stamps, shared, tolerance, scan_digest)
     labels = _messages(label_stamps, shared, tolerance, label_digest)
     pairer, label_of = StampPairer(tolerance), np.full(len(scan_stamps), -1)
@@ -148,8 +154,10 @@ def partners(
     return Partners(label_of, {"unpaired_labels": unpaired, "repeated_labels": len(left) - unpaired})
 
 
-def _shared(stamps: Sequence[int | None]) -> set[int]:
-    return {stamp for stamp, count in Counter(stamps).items() if count > 1 and stamp is not None}
+def _shared(stamps: Sequence[int | None], tolerance: float) -> set[int]:
+    """The stamps that lie within the tolerance of another."""
+    neighbours = pairwise(sorted(stamp for stamp in stamps if stamp is not None))
+    return {stamp for pair in neighbours if pair[1] - pair[0] <= round(tolerance * 1e9) for stamp in pair}
 
 
 def _messages(

@@ -15,14 +15,6 @@ from ause_ros.metrics.summary import worsened
 
 PAIRS = 5  # class pairs of confident errors that `~/ause` lists
 WORSENED = 6  # classes that the scoreboard names as having got worse
-COUNTS = (
-    "repeated",
-    "skipped",
-    "unpaired_predictions",
-    "unpaired_labels",
-    "malformed_predictions",
-    "malformed_labels",
-)
 
 
 class MonitorDisplay:
@@ -43,8 +35,7 @@ class MonitorDisplay:
 
     def counts(self) -> dict[str, int]:
         """What became of the clouds that were not scored."""
-        counts = self._live.counted().counts
-        return {name: counts[name] for name in COUNTS}
+        return self._live.counts()
 
     def statuses(self) -> list[Status]:
         live = self._live

@@ -1,93 +1,135 @@
-"""Evaluation of streams: late, lossy and looping, with a recent window beside the totals."""
+"""Evaluation of streams that are late, lossy or looping, with a recent window beside the totals."""
 
 from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any
 
-import msgspec
 import numpy as np
 
+from ause_ros.core.classes import ClassSet
 from ause_ros.core.cloud import XYZ, Cloud
 from ause_ros.core.errors import InputError
-from ause_ros.core.settings import setting
+from ause_ros.core.pairing import LABELS, SCANS, points_digest
 from ause_ros.core.stamps import stamp_name
-from ause_ros.evaluation.drift import drift
+from ause_ros.core.transforms import TransformTree
+from ause_ros.evaluation.drift import drift, read_baseline
 from ause_ros.evaluation.evaluator import Evaluator
-from ause_ros.evaluation.pairing import LABELS, PREDICTIONS, SeenScans, StampPairer
+from ause_ros.evaluation.ledger import KeyTable, Outcome, keyed_name, scan_key
+from ause_ros.evaluation.matching import NoOverlap
 from ause_ros.evaluation.profile import Profile, ProfileFigures
 from ause_ros.evaluation.result import Result
-from ause_ros.evaluation.settings import EvaluationSettings
-from ause_ros.findings.in_scan import Finding, find
+from ause_ros.evaluation.settings import Fields, MonitorSettings
+from ause_ros.evaluation.streams import Arrival, Streams
+from ause_ros.evaluation.window import Window
+from ause_ros.findings.finding import Finding
+from ause_ros.findings.in_scan import find
 from ause_ros.findings.settings import FindingSettings
+from ause_ros.findings.unknown import UnknownObject, unknown_objects
 from ause_ros.metrics.figures import Summary
-from ause_ros.metrics.points import MEASURES, ScoredPoints
+from ause_ros.metrics.points import MEASURES, ScanInfo, ScoredPoints
+from ause_ros.metrics.promise import broken_promises, check_promise
+from ause_ros.metrics.timeline import ScanMeans
 
-WINDOW_STEPS = 4  # the window's start moves on in this many steps a window
 PROFILE_SCANS = 10  # drift is judged over these
-
-
-@dataclass(frozen=True)
-class MonitorSettings(EvaluationSettings):
-    window: int = setting(100, "Scans in the recent window, and up to a quarter more.", within=(1, 10**7))
-    queue_megabytes: int = setting(64, "For clouds that wait for their partner.", within=(1, 10**5))
-    baseline: str = setting("", "The report.json of a healthy run, or its folder, to warn of drift.")
-    out: str = setting("", "The folder for the report, written on request and at shutdown.")
-
-    def evaluation(self) -> EvaluationSettings:
-        return EvaluationSettings(**{name: getattr(self, name) for name in vars(EvaluationSettings())})
+TF_HISTORY = 30.0  # s
 
 
 @dataclass(frozen=True)
 class LatestScan:
-    cloud: Cloud
+    scan: ScanInfo
     points: ScoredPoints
     findings: list[Finding]
 
 
 class LiveEvaluation:
-    def __init__(self, settings: MonitorSettings) -> None:
-        self.settings, self.run = settings, 0
-        self._baseline = _read_baseline(settings.baseline) if settings.baseline else None
-        self._evaluator = Evaluator(settings.evaluation())
-        self.pairer = StampPairer(settings.pairing.tolerance, settings.queue_megabytes * 2**20)
-        self.restart("")
+    """The monitor without ROS. A run lasts until a reset, or until a scan comes again changed.
+
+    `on_run_end` is called with this object just before a run's scores are dropped.
+    Feed `transforms` from TF. `classes` stands in for the class set that `settings` names.
+    """
+
+    def __init__(
+        self,
+        settings: MonitorSettings,
+        on_run_end: Callable[["LiveEvaluation"], object] = lambda _: None,
+        classes: ClassSet | None = None,
+    ) -> None:
+        self.settings, self._on_run_end = settings, on_run_end
+        self.run, self.reason = 1, ""  # the run's number, and why it began
+        self._segmenter: dict[str, Any] = {}
+        self.topics: dict[str, str] = {}  # by role, for the report
+        self.transforms = TransformTree(TF_HISTORY)
+        self.pairer = Streams(settings.pairing.tolerance, settings.queue_megabytes * 2**20)
+        self._baseline = read_baseline(settings.baseline) if settings.baseline else None
+        self._classes = classes or ClassSet.load(settings.classes)
+        self._begin(settings.fields)
 
     @property
     def result(self) -> Result:
         return self._evaluator.result
 
+    def describe(self, segmenter: dict[str, Any]) -> None:
+        """Take what the segmenter says of itself: its model, its settings and its promise."""
+        if self._segmenter and segmenter != self._segmenter and self.result.ledger.arrivals:
+            self.restart("the segmenter has another model or other settings")
+        self._segmenter = segmenter
+        self.result.describe(segmenter)
+
     def restart(self, reason: str) -> None:
+        """End this run, and begin the next."""
+        self._on_run_end(self)
         self.run, self.reason = self.run + 1, reason
-        self._evaluator.result = Result.empty(self.result.classes, self.settings.evaluation())
         self.pairer.restart()
-        self.latest: LatestScan | None = None
-        self._seen = SeenScans()
-        self._marks: deque[dict[str, np.ndarray]] = deque(maxlen=WINDOW_STEPS + 1)
-        self._profiles: deque[Profile] = deque(maxlen=PROFILE_SCANS)
+        self._begin(self.result.settings.fields)
 
     def retune(self, findings: FindingSettings) -> None:
-        """Other thresholds from now on, and for the scan on show."""
+        """Use other thresholds for the findings on show.
+
+        A run's counts are all made under the thresholds that it began with. The next run takes these.
+        """
         self.settings = replace(self.settings, findings=findings)
-        self.result.settings = self.settings.evaluation()
+        if not self.result.scans:
+            self._evaluator.retune(findings)
         if self.latest:
-            self.latest = self._unscored(self.latest.cloud, self.latest.points)
+            self._show(self.latest.scan, self.latest.points)
 
     def add_predictions(self, cloud: Cloud) -> int | None:
-        """Returns the stamp of the scan that this completes, if it does."""
-        points = self._evaluator.read.predictions(cloud)
-        labels = self.pairer.add(PREDICTIONS, cloud)
-        try:
-            return None if labels is None else self._score(cloud, points, labels)
-        finally:
-            self._profiles.append(self._evaluator.watch(points))
+        """Return the scan's stamp if its labels were waiting. An `InputError` is counted and raised."""
+        self._adapt_to(cloud)
+        with self.reading("predictions"):
+            arrival = self._identified(cloud)
+        points = self._receive(arrival)
+        labels = self.pairer.add(SCANS, arrival)
+        return self._score(arrival, points, labels) if labels else None
 
     def add_labels(self, cloud: Cloud) -> int | None:
-        """As `add_predictions`."""
-        truth = self.settings.fields.truth
-        needed = cloud.with_fields(**{truth: cloud.field(truth, "fields.truth")}).compact()
-        if (predictions := self.pairer.add(LABELS, needed)) is None:
+        """Return the scan's stamp if its predictions were waiting. An `InputError` is counted and raised."""
+        with self.reading("labels"):
+            needed = self._evaluator.read.label_fields(cloud).compact()
+        arrival = Arrival.of(needed, points_digest(needed))
+        if (predictions := self.pairer.add(LABELS, arrival)) is None:
             return None
-        return self._score(predictions, self._evaluator.read.predictions(predictions), needed)
+        with self._evaluator.skipping(predictions.scan):
+            points = self._evaluator.read.predictions(predictions.cloud)
+        return self._score(predictions, points, arrival)
+
+    @contextmanager
+    def reading(self, kind: str) -> Iterator[None]:
+        """Count a message of `predictions` or `labels` as malformed if an `InputError` passes through."""
+        try:
+            yield
+        except InputError as error:
+            if kind == "labels":
+                self.result.counts["malformed_labels"] += 1
+            else:
+                self.result.skip("a message of predictions", str(error))
+            raise
+
+    def unknown_objects(self) -> list[UnknownObject]:
+        """In the newest scan. They need no labels."""
+        return unknown_objects(self.newest.points, self.result.classes.names) if self.newest else []
 
     def on_show(self) -> tuple[list[Finding], np.ndarray]:
         """The latest scan's findings, and its (3, N) points."""
@@ -103,63 +145,128 @@ class LiveEvaluation:
 
     def recent(self) -> Summary | None:
         """The window's figures, once it is shorter than the run."""
-        if not self._marks or self.result.scans - self._marks[0]["scans"][1, 0] < self.settings.window:
-            return None
-        tally = self.result.tally.coarse()
-        tally.add_packed(self._marks[0], sign=-1)
-        return self.result.summary(tally, full=False)
+        return self._window.summary(self.result)
 
     def profile(self) -> ProfileFigures:
         """Of the last few predictions."""
         classes = self.result.classes
         return sum(self._profiles, Profile.empty(len(classes))).summary(classes.names)
 
+    def means(self) -> ScanMeans:
+        """Of the last few predictions. They need no labels."""
+        return sum(self._means, ScanMeans())
+
     def drift(self) -> dict[str, str]:
-        return drift(self._baseline, self.profile()) if self._baseline and self._profiles else {}
+        """What has moved since the baseline, over the last few predictions. The result remembers it."""
+        moved = drift(self._baseline, self.profile()) if self._baseline and self._profiles else {}
+        self.result.drift = {**moved, **self.result.drift}
+        return moved
+
+    def warnings(self) -> dict[str, str]:
+        """By kind, all that is wrong now."""
+        found = self.pairer.warnings()
+        if not_numbers := self.result.tally.not_numbers.max():
+            found["nan"] = f"{not_numbers} uncertainties were NaN, and count as the most uncertain"
+        promises = {"promise": self._broken_promises(self.result.tally.trusted)}
+        if (recent := self._window.trusted(self.result)) is not None:
+            promises["recent_promise"] = self._broken_promises(recent, "of late, ")
+        found.update({kind: text for kind, text in promises.items() if text})
+        return {**found, **{f"drift.{what}": f"drift in {what}: {how}" for what, how in self.drift().items()}}
 
     def counted(self) -> Result:
-        """The result, with what has stayed unpaired so far."""
-        for kind, count in self.pairer.unpaired().items():
-            self.result.counts[f"unpaired_{kind}"] = count
+        """The result, with the labels that have found no scan so far."""
+        for name, count in self.pairer.surplus_labels().items():
+            self.result.counts[name] = count
+        self.result.topics = {"monitor": self.topics} if self.topics else {}
         return self.result
 
-    def _score(self, predictions: Cloud, points: ScoredPoints, labels: Cloud) -> int:
-        stamp = predictions.stamp
-        try:
-            points = self._evaluator.read.labelled(points, predictions, labels)
-        except InputError as error:
-            self.result.skip(stamp_name(stamp), str(error))
-            raise
-        before, fingerprint = self._seen.fingerprint(stamp), points.fingerprint()
-        if before == fingerprint:
-            self.result.counts["repeated"] += 1
-            self.latest = self._unscored(predictions, points)
-            return stamp
-        if before is not None:
-            self.restart(f"the scan at {stamp_name(stamp)} came again with other predictions or labels")
-        self._seen.add(stamp, fingerprint)
-        self.latest = LatestScan(predictions, points, self._evaluator.score(stamp_name(stamp), points))
-        if self.result.scans % -(-self.settings.window // WINDOW_STEPS) == 0:
-            self._marks.append(self.result.tally.coarse().packed())
-        return stamp
+    def counts(self) -> dict[str, int]:
+        """The counts on `~/ause` and `/diagnostics`. All are always there."""
+        counts = self.counted().scan_counts()
+        return {
+            **{name: counts.get(name, 0) for name in ("repeated", "skipped", "unpaired_labels")},
+            "unpaired_predictions": counts.get("unlabelled", 0),
+            "malformed_predictions": self.result.counts["skipped"],
+            "malformed_labels": counts.get("malformed_labels", 0),
+        }
 
-    def _unscored(self, cloud: Cloud, points: ScoredPoints) -> LatestScan:
+    def _broken_promises(self, trusted: np.ndarray, when: str = "") -> str:
+        lines = broken_promises(check_promise(trusted, self.result.classes.names, self.result.promised))
+        return when + "; ".join(lines) if lines else ""
+
+    def _begin(self, fields: Fields) -> None:
+        self._evaluator = Evaluator(replace(self.settings.evaluation(), fields=fields), self._classes)
+        self._window = Window(self.settings.window)
+        self._profiles: deque[Profile] = deque(maxlen=PROFILE_SCANS)
+        self._means: deque[ScanMeans] = deque(maxlen=PROFILE_SCANS)
+        self._first_at_stamp = KeyTable()
+        self.latest: LatestScan | None = None  # that was scored
+        self.newest: LatestScan | None = None  # with or without labels
+        self.result.describe(self._segmenter)
+
+    def _identified(self, cloud: Cloud) -> Arrival:
+        digest, stamp, frame = points_digest(cloud), cloud.stamp, cloud.frame
+        key = scan_key(cloud, digest)
+        if self._first_at_stamp.get(stamp) is None:
+            self._first_at_stamp.put(stamp, key)
+        scan = ScanInfo(
+            name=stamp_name(stamp) if self._first_at_stamp.get(stamp) == key else keyed_name(cloud, key),
+            number=self.result.ledger.arrivals,
+            stamp=stamp,
+            frame=frame,
+            key=key,
+            pose=self.transforms.pose(frame, stamp),
+            mount=self.settings.sensor.in_frame(frame, stamp, self.transforms),
+        )
+        return Arrival(scan, cloud, digest)
+
+    def _adapt_to(self, cloud: Cloud) -> None:
+        """Score the uncertainties that a run's first cloud has. One that has more begins a new run."""
+        fields, used = self.settings.fields.adapted_to(cloud), self.result.settings.fields
+        if fields == used or (self.result.ledger.arrivals and fields.richness <= used.richness):
+            return
+        if self.result.ledger.arrivals:
+            self.restart("the predictions have more uncertainties than before")
+        self._begin(fields)
+
+    def _receive(self, predictions: Arrival) -> ScoredPoints:
+        points, profile, means = self._evaluator.receive(predictions.scan, predictions.cloud)
+        self.newest = LatestScan(predictions.scan, points, [])
+        self._means.append(means)
+        self._profiles.append(profile)
+        if self.result.ledger.arrivals % PROFILE_SCANS == 0:
+            self.drift()
+        return points
+
+    def _score(self, predictions: Arrival, points: ScoredPoints, labels: Arrival) -> int | None:
+        scan, evaluator = predictions.scan, self._evaluator
+        with evaluator.skipping(scan):
+            try:
+                points = evaluator.read.labelled(points, predictions.cloud, labels.cloud, self.transforms)
+            except NoOverlap:
+                if self.pairer.part(predictions, labels):
+                    return None
+                raise
+        if scan.pose is None:  # TF may have come since
+            scan = replace(scan, pose=self.transforms.pose(scan.frame, scan.stamp))
+        fingerprint = points.fingerprint()
+        outcome = self.result.ledger.claim(scan.key, fingerprint)
+        if outcome is Outcome.CHANGED:
+            self.result.ledger.arrivals -= 1  # it belongs to the next run
+            self.restart(f"the scan at {scan.name} came again with other predictions or labels")
+            predictions = self._identified(predictions.cloud)
+            scan = predictions.scan
+            self._receive(predictions)
+            outcome = self.result.ledger.claim(scan.key, fingerprint)
+        if outcome is Outcome.NEW:
+            self._show(scan, points, self._evaluator.score(scan, points))
+            self._window.note_scan(self.result)
+        else:
+            self._show(scan, points)
+        return scan.stamp
+
+    def _show(self, scan: ScanInfo, points: ScoredPoints, found: list[Finding] | None = None) -> None:
         settings = self.settings.findings
-        found = find(stamp_name(cloud.stamp), points, self.result.classes.names, settings)
-        return LatestScan(cloud, points, found.best[: settings.shown])
-
-
-class _Baseline(msgspec.Struct):
-    profile: ProfileFigures
-
-
-def _read_baseline(name: str) -> ProfileFigures:
-    path = Path(name).expanduser()
-    file = path / "report.json" if path.is_dir() else path
-    try:
-        profile = msgspec.json.decode(file.read_bytes(), type=_Baseline).profile
-    except (OSError, msgspec.DecodeError) as error:
-        raise InputError(f"baseline {file} is not a report.json of ours: {error}") from error
-    if not profile.scans:
-        raise InputError(f"baseline {file} holds no scans")
-    return profile
+        if found is None or settings != self.result.settings.findings:
+            found = find(scan.name, points, self.result.classes.names, settings).best
+        self.latest = LatestScan(scan, points, found[: settings.shown])

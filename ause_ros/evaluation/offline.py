@@ -1,81 +1,133 @@
 """The nodes' own core over every scan, on all of this machine's cores."""
 
-import os
-import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ause_ros.core.cloud import Cloud
 from ause_ros.core.errors import InputError
-from ause_ros.core.scan import Fault
+from ause_ros.core.scan import Fault, Scan
 from ause_ros.evaluation.evaluator import Evaluator
+from ause_ros.evaluation.ledger import Ledger
 from ause_ros.evaluation.result import Result
-from ause_ros.evaluation.settings import EvaluationSettings
-from ause_ros.segmentation.inputs import Job, jobs
+from ause_ros.evaluation.settings import EvaluationSettings, Mount
+from ause_ros.evaluation.workers import Task, default_workers, each_scan, source_name
 from ause_ros.sources.playlist import ScanRange
 
 if TYPE_CHECKING:
+    from ause_ros.segmentation.result import Segmentation
     from ause_ros.segmentation.segmenter import Segmenter
 
-MAX_WORKERS = 8  # each holds counts of its own, about 50 MB
+FIRST_SCANS = 5  # of recorded predictions, which decide what uncertainties there are
+Recorder = Callable[[Scan, Cloud, "Segmentation | None"], None]  # a scan, its predictions, and their source
 
 
 def evaluate(
-    run: list[ScanRange],
+    playlist: list[ScanRange],
     settings: EvaluationSettings,
     segmenter: "Segmenter | None",
     advance: Callable[[int], None] = lambda _: None,
     workers: int = 0,
+    mount: Mount | None = None,
+    record: Recorder | None = None,
 ) -> Result:
-    """Without a `segmenter`, recorded predictions are scored. Ctrl-C gives a partial result."""
-    workers = workers or min(len(os.sched_getaffinity(0)), MAX_WORKERS)
-    sensor = segmenter.settings.sensor if segmenter else None
-    queue = (job for scan_range in run for job in jobs(scan_range, sensor))
-    evaluators = [Evaluator(settings, segmenter.classes if segmenter else None) for _ in range(workers)]
-    lock, stop = threading.Lock(), threading.Event()
+    """Score every scan once. Ctrl-C gives a partial result.
 
-    def work(evaluator: Evaluator) -> None:
-        while not stop.is_set():
-            with lock:
-                job = next(queue, None)
-            if job is None:
-                return
-            _add(evaluator, segmenter, job)
-            advance(1)
+    Without a `segmenter`, recorded predictions are scored, and `mount` may say where their sensor was.
+    `record` is called for every scan, in order.
+    """
+    if segmenter is None:
+        settings = adapted(settings, playlist)
+    workers = 1 if record else workers or default_workers()
+    return described(score(playlist, settings, segmenter, advance, workers, mount, record), playlist)
+
+
+def adapted(settings: EvaluationSettings, playlist: list[ScanRange]) -> EvaluationSettings:
+    """`settings` for recorded predictions, which may have fewer uncertainties than the segmenter's."""
+    starts = (replace(part, stop=min(part.stop, part.start + FIRST_SCANS)) for part in playlist[:FIRST_SCANS])
+    found = settings.fields, -1
+    for scan in (scan for start in starts for scan in start if isinstance(scan, Scan)):
+        fields = settings.fields.adapted_to(scan.points)
+        if fields == settings.fields:
+            return settings
+        found = max(found, (fields, fields.richness), key=lambda pair: pair[1])
+    return replace(settings, fields=found[0])
+
+
+def score(
+    playlist: list[ScanRange],
+    settings: EvaluationSettings,
+    segmenter: "Segmenter | None",
+    advance: Callable[[int], None] = lambda _: None,
+    workers: int = 1,
+    mount: Mount | None = None,
+    record: Recorder | None = None,
+    known: np.ndarray | None = None,
+) -> Result:
+    """The scans' part of `evaluate`. `known` are ledger entries of scans that were counted elsewhere."""
+    ledger = Ledger(known)
+    evaluators = [
+        Evaluator(settings, segmenter.classes if segmenter else None, ledger) for _ in range(workers)
+    ]
+
+    def work(worker: int, task: Task | Fault) -> None:
+        _add(evaluators[worker], segmenter, task, record)
 
     result = evaluators[0].result
-    with ExitStack() as stack:
-        if segmenter:
-            stack.enter_context(segmenter.shared_by(workers))
-        pool = stack.enter_context(ThreadPoolExecutor(workers))
-        stack.callback(stop.set)
-        try:
-            list(pool.map(work, evaluators))
-        except KeyboardInterrupt:
-            result.partial = True
+    result.partial = each_scan(playlist, segmenter, work, advance, workers, mount)
     for evaluator in evaluators[1:]:
         result.merge(evaluator.result)
-    result.segmenter = segmenter.describe() if segmenter else {}
+    if known is not None:
+        result.ledger = ledger.without(known)
+    if segmenter:
+        promise = segmenter.model.promise
+        result.segmenter = segmenter.describe()
+        result.promised = result.promised or (promise.precision if promise else None)
     result.faults.sort()
-    result.sources = [scan_range.source.name for scan_range in run]
-    result.warnings += [warning for scan_range in run for warning in scan_range.source.warnings]
+    result.warnings = list(dict.fromkeys(warning for part in playlist for warning in part.source.warnings))
     return result
 
 
-def _add(evaluator: Evaluator, segmenter: "Segmenter | None", job: Job) -> None:
-    (scan, points, doubt), result = job, evaluator.result
-    if isinstance(scan, Fault):
-        result.skip(scan.name, scan.reason)
-    elif scan.labels is None:
-        result.counts["unlabelled"] += 1
-    else:
+def described(result: Result, playlist: list[ScanRange]) -> Result:
+    """`result`, with what is known of its sources as wholes."""
+    sources = {source_name(part): part.source for part in playlist}
+    result.sources = list(sources)
+    for name, source in sources.items():
+        result.counts.update(source.surplus_labels())
+        result.warnings += [warning for warning in source.warnings if warning not in result.warnings]
+        if source.topics:
+            result.topics[name] = dict(source.topics)
+    makers = [dict(source.segmenter) for source in sources.values()]
+    if not result.segmenter and all(maker == makers[0] for maker in makers):
+        result.describe(makers[0])
+    return result
+
+
+def _add(
+    evaluator: Evaluator, segmenter: "Segmenter | None", task: Task | Fault, record: Recorder | None
+) -> None:
+    result = evaluator.result
+    if isinstance(task, Fault):
+        result.skip(task.name, task.reason)
+        return
+    scan, info, segmentation = task.scan, task.info, None
+    if segmenter and task.points is not None:
+        if scan.labels is None and not record:  # the model would run for nothing
+            result.ledger.arrive(info.key)
+            return
         try:
-            predictions = scan.points
-            if segmenter and points is not None:
-                segmentation = segmenter(points)
-                predictions = segmentation.on(scan.points)
-                result.notice(scan.name, {"intensity": doubt, **segmenter.warnings(segmentation)})
-            evaluator(scan.name, predictions, scan.labels)
+            segmentation = segmenter(task.points)
         except InputError as error:
-            result.skip(scan.name, str(error))
+            result.ledger.arrive(info.key)
+            result.skip(info.name, str(error), info.key)
+            return
+        result.warn(info.name, {"intensity": task.warning, **segmenter.warnings(segmentation)})
+        result.note_sensor(info.source, info.number, segmenter.found(segmentation))
+    predictions = segmentation.on(scan.points) if segmentation else scan.points
+    if record:
+        record(scan, predictions, segmentation)
+    with suppress(InputError):  # the result lists it as skipped
+        evaluator(info, predictions, scan.labels, scan.transforms)

@@ -1,86 +1,114 @@
-"""Any model's cloud of predictions, read into class indices and uncertainties."""
+"""Any model's cloud of predictions, and its labels, read into class indices and uncertainties."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
-from ause_ros.core.classes import ClassSet
+from ause_ros.core.classes import IGNORED, ClassSet
 from ause_ros.core.cloud import Cloud
 from ause_ros.core.errors import InputError
-from ause_ros.evaluation.matching import truth_by_point
-from ause_ros.evaluation.settings import EvaluationSettings, Fields, Region
+from ause_ros.core.label_map import LabelMap
+from ause_ros.core.transforms import TransformTree
+from ause_ros.evaluation.matching import match
+from ause_ros.evaluation.settings import EvaluationSettings, Region, inverted_field
 from ause_ros.metrics.points import ScoredPoints
 from ause_ros.sources.settings import Purpose
 
-_INVERTED = re.compile(r"\s*1\s*[-−]\s*(.+)")
-
-
-def marking_field(fields: Fields) -> str:
-    """The field that only a cloud of predictions has."""
-    return inverted[1] if (inverted := _INVERTED.fullmatch(fields.predictive)) else fields.predictive
+INSTANCE_FIELDS = ("instance", "ObjIdx")  # without one, the instance is a label's upper 16 bits
+TRUSTED_FIELD = "trusted"
 
 
 def purpose(settings: EvaluationSettings, scoring: bool) -> Purpose:
+    """What an evaluation with these settings needs of a source."""
     fields = settings.fields
-    return Purpose(True, scoring, fields.truth, marking_field(fields), settings.pairing.tolerance)
+    marking = inverted_field(fields.predictive) or fields.predictive or fields.confidence or fields.label
+    return Purpose(
+        True, scoring, fields.truth, marking, settings.pairing.tolerance, settings.classes, fields.label
+    )
 
 
 class PredictionReader:
+    """Reads clouds by the `fields` settings. `classes` stands in for the class set that they name."""
+
     def __init__(self, settings: EvaluationSettings, classes: ClassSet | None = None) -> None:
-        self.settings = settings
-        self.classes = classes or ClassSet.load(settings.classes)
-        self._label_classes = self.classes.for_labels(settings.label_classes)
+        self.settings, self._foreign = settings, classes is None  # our own segmenter's ids need no check
+        self.label_map = LabelMap.of(classes or ClassSet.load(settings.classes), settings.label_classes)
+        self.classes = self.label_map.merged  # all indices refer to these
 
     def predictions(self, cloud: Cloud) -> ScoredPoints:
-        """With no truth yet."""
+        """The points of `cloud`, with no truth yet. One without a prediction has uncertainty 1."""
         fields = self.settings.fields
-        predicted = _indices(cloud, fields.label, "fields.label", self.classes, "classes")
-        uncertainty = {m: self._uncertainty(cloud, m) for m in fields.measures}
+        ids = cloud.field(fields.label, "fields.label")
+        try:
+            predicted = self.classes.indices(ids)
+            if self._foreign:
+                self.label_map.classes.refuse_training_indices(ids)
+        except InputError as error:
+            raise InputError(f"in the predictions, {error} (settings: classes, fields.label)") from None
+        uncertainty = {measure: self._uncertainty(cloud, measure) for measure in fields.measures}
         confidence = self._confidence(cloud, fields.confidence, "confidence") if fields.confidence else None
+        trusted = cloud.fields[TRUSTED_FIELD] != 0 if TRUSTED_FIELD in cloud.fields else None
+        truth = np.zeros_like(predicted)
+        points = ScoredPoints(np.stack(cloud.xyz()), predicted, truth, uncertainty, confidence, trusted)
+        points.mark_misses()
         if confidence is not None and ((confidence > 1.001) | (confidence < 0)).any():
             raise InputError(
                 f"the field {fields.confidence!r} is not a probability on a scale of "
                 f"{fields.confidence_scale:g}: set fields.confidence_scale, or empty fields.confidence"
             )
-        return ScoredPoints(
-            np.stack(cloud.xyz()), predicted, np.zeros_like(predicted), uncertainty, confidence
-        )
+        return points
 
-    def labelled(self, points: ScoredPoints, predictions: Cloud, labels: Cloud) -> ScoredPoints:
+    def label_fields(self, labels: Cloud) -> Cloud:
+        """`labels` with only the fields that `labelled` reads."""
+        truth = self.settings.fields.truth
+        instances = {name: labels.fields[name] for name in INSTANCE_FIELDS if name in labels.fields}
+        return labels.with_fields(**{**instances, truth: labels.field(truth, "fields.truth")})
+
+    def labelled(
+        self, points: ScoredPoints, predictions: Cloud, labels: Cloud, transforms: TransformTree | None = None
+    ) -> ScoredPoints:
+        """`points` with their truth, followed by the labelled points that have no prediction."""
         settings = self.settings
         if labels is predictions and settings.fields.truth == settings.fields.label:
             raise InputError("the predictions would be scored against themselves: set fields.truth")
-        truth = _indices(labels, settings.fields.truth, "fields.truth", self._label_classes, "label_classes")
-        truth = truth_by_point(predictions, points.xyz, labels, truth, settings.pairing)
+        ids = labels.field(settings.fields.truth, "fields.truth")
+        try:
+            truth = self.label_map.truth(ids)
+        except InputError as error:
+            raise InputError(f"in the labels, {error} (settings: label_classes, fields.truth)") from None
+        matched = match(predictions, points.xyz, labels, truth != IGNORED, settings.pairing, transforms)
+        points, truth = points.with_misses(matched.missed_xyz), matched.arranged(truth)
+        if settings.roi != Region():
+            truth = truth * _inside(points.xyz, settings.roi)
+        instances = _instances(labels, ids)
         return replace(
-            points, truth=truth if settings.roi == Region() else truth * _inside(points.xyz, settings.roi)
+            points, truth=truth, instances=None if instances is None else matched.arranged(instances)
         )
 
     def _uncertainty(self, cloud: Cloud, measure: str) -> np.ndarray:
         name = getattr(self.settings.fields, measure)
-        if inverted := _INVERTED.fullmatch(name):
-            return 1 - self._confidence(cloud, inverted[1], measure)
-        return cloud.field(name, f"fields.{measure}").astype(np.float32)
+        if not name:  # labels alone: every disagreement counts as confident
+            return np.zeros(len(cloud), np.float32)
+        if confidence := inverted_field(name):
+            return 1 - self._confidence(cloud, confidence, measure)
+        with np.errstate(over="ignore"):
+            return cloud.field(name, f"fields.{measure}").astype(np.float32)
 
     def _confidence(self, cloud: Cloud, name: str, role: str) -> np.ndarray:
         scale = self.settings.fields.confidence_scale
         return np.divide(cloud.field(name, f"fields.{role}"), scale, dtype=np.float32)
 
 
-def _indices(cloud: Cloud, name: str, role: str, classes: ClassSet, setting: str) -> np.ndarray:
-    ids = cloud.field(name, role)
-    try:
-        return classes.indices(ids)
-    except InputError as error:
-        whose = "labels" if role == "fields.truth" else "predictions"
-        raise InputError(f"in the {whose}, {error} (settings: {setting}, {role})") from None
+def _instances(labels: Cloud, ids: np.ndarray) -> np.ndarray | None:
+    for name in INSTANCE_FIELDS:
+        if name in labels.fields:
+            return labels.fields[name].astype(np.uint32)
+    return ids.astype(np.uint32) >> 16 if ids.dtype.kind in "iu" and ids.dtype.itemsize > 2 else None
 
 
 def _inside(xyz: np.ndarray, roi: Region) -> np.ndarray:
     low, high = np.array(roi.box, np.float32).reshape(2, 3, 1)
     with np.errstate(over="ignore", invalid="ignore"):
         distance = np.sqrt((xyz * xyz).sum(axis=0))
-    return (
-        ((low <= xyz) & (xyz <= high)).all(axis=0) & (roi.range[0] <= distance) & (distance <= roi.range[1])
-    )
+    in_box = ((low <= xyz) & (xyz <= high)).all(axis=0)
+    return in_box & (roi.range[0] <= distance) & (distance <= roi.range[1])

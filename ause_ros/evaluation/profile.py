@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
+from ause_ros.core.pose import moved
 from ause_ros.metrics.points import ScoredPoints
 from ause_ros.metrics.tally import FIXED_POINT
 
@@ -43,8 +44,12 @@ class Profile:
         return cls(*(np.zeros(shape, np.int64) for shape in shapes))
 
     @classmethod
-    def of(cls, points: ScoredPoints, classes: int) -> "Profile":
+    def of(cls, points: ScoredPoints, classes: int, mount: np.ndarray | None = None) -> "Profile":
+        """Of one scan, as seen from the sensor, whose (4, 4) pose in the cloud's frame is `mount`."""
         x, y, z = np.ascontiguousarray(points.xyz[:, ::EVERY])
+        if mount is not None:
+            rotation = mount[:3, :3].T
+            x, y, z = moved([x, y, z], rotation, -rotation @ mount[:3, 3])
         with np.errstate(over="ignore", invalid="ignore"):
             flat = np.sqrt(x * x + y * y)
             band = (np.degrees(np.arctan2(z, flat)) - int(ELEVATIONS[0])) / 4

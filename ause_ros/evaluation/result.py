@@ -1,190 +1,247 @@
-"""Everything that a run has found. Results merge exactly, and are saved whole."""
+"""Everything that an evaluation has found. Results merge exactly, and are saved whole."""
 
-import json
-import zipfile
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ause_ros import __version__
 from ause_ros.core.classes import ClassSet
 from ause_ros.core.errors import InputError
 from ause_ros.core.files import replacing
+from ause_ros.core.label_map import LabelMap
+from ause_ros.evaluation import result_file
+from ause_ros.evaluation.assessment import with_intervals, with_promise
+from ause_ros.evaluation.ledger import Ledger
 from ause_ros.evaluation.profile import Profile
 from ause_ros.evaluation.settings import EvaluationSettings
-from ause_ros.findings.in_scan import Finding, ranked
+from ause_ros.findings.audit import Audit
+from ause_ros.findings.finding import Finding
 from ause_ros.metrics.figures import Summary
+from ause_ros.metrics.stretches import StretchCounts
 from ause_ros.metrics.summary import summarise
 from ause_ros.metrics.tally import Tally
+from ause_ros.metrics.timeline import Timeline
 
-FORMAT = 1
-FILE = "result.npz"
+FILE = result_file.FILE
 WORST_SCANS, FAULTS_NAMED = 10, 1000
-# What decides the counts. The names of files and fields may differ between merged results.
-_BINDING = ("roi.range", "roi.box", "findings.threshold", "findings.min_points")
+# Settings that may differ between merged results: they name an input, or change no count.
+_FREE = {
+    *("classes", "label_classes", "fields.truth", "fields.label", "fields.confidence"),
+    *("fields.confidence_scale", "pairing.tolerance", "findings.shown", "findings.kept"),
+    *("findings.verdicts", "promise"),
+    *("device", "precision", "threads"),
+}
+_FORMAT_1_SEGMENTER = ("model", "mc_samples", "logit_samples", "seed")  # its other defaults were different
 
 
 @dataclass
 class Result:
-    classes: ClassSet
+    """The counts, findings and warnings of any number of scans."""
+
+    classes: ClassSet  # as they are scored: merged, where the labels are coarser than the model
     settings: EvaluationSettings
     tally: Tally
     profile: Profile
-    findings: list[Finding] = field(default_factory=list)  # the best, ranked
-    pairs: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)  # findings, points
+    audit: Audit
+    stretches: StretchCounts | None  # format 1 has none, and nor has a merge with it
+    timeline: Timeline = field(default_factory=Timeline)
+    ledger: Ledger = field(default_factory=Ledger)
+    label_map: LabelMap | None = None  # format 1 has none
     worst_scans: list[dict[str, Any]] = field(default_factory=list)
     faults: list[tuple[str, str]] = field(default_factory=list)  # scan, reason
-    counts: Counter[str] = field(default_factory=Counter)  # scans that were not scored, by cause
-    digest: int = 0  # of the scored scans' labels, in any order
+    counts: Counter[str] = field(default_factory=Counter)  # unreadable scans, and labels without a scan
+    digest: int = 0  # of the number and the sum of each scan's labels
+    labels_digest: int | None = 0  # of every labelled point and its label; format 1 has none
+    format_1_digests: list[int] = field(default_factory=list)  # of merged parts that have no ledger
     segmenter: dict[str, Any] = field(default_factory=dict)  # its model and settings, if known
+    promised: float | None = None  # the precision of a calibrated model's trusted points
+    sensors: dict[str, tuple[int, str]] = field(default_factory=dict)  # by source: a scan, and what was found
     sources: list[str] = field(default_factory=list)
+    topics: dict[str, dict[str, str]] = field(default_factory=dict)  # by source, and then by role
     warnings: list[str] = field(default_factory=list)  # of input that was lost
-    notices: dict[str, list[str]] = field(default_factory=dict)  # by kind: a scan, and its doubt
+    scan_warnings: dict[str, list[str]] = field(default_factory=dict)  # by kind: a scan, and the warning
+    drift: dict[str, str] = field(default_factory=dict)  # from the monitor's baseline, by kind
     partial: bool = False
 
     @classmethod
     def empty(cls, classes: ClassSet, settings: EvaluationSettings) -> "Result":
-        tally = Tally.empty(len(classes), settings.fields.measures)
-        return cls(classes, settings, tally, Profile.empty(len(classes)))
+        count, measures = len(classes), settings.fields.measures
+        tally, audit = Tally.empty(count, measures), Audit(classes.names, settings.findings)
+        result = cls(classes, settings, tally, Profile.empty(count), audit, StretchCounts(count, measures))
+        result.promised = settings.promise or None
+        return result
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The best, ranked."""
+        return self.audit.findings()
 
     @property
     def scans(self) -> int:
+        """How many were scored."""
         return int(self.tally.scans[0])
 
+    @property
+    def pairs(self) -> dict[tuple[str, str], tuple[int, int]]:
+        """By labelled and predicted class, the findings of single scans and their points."""
+        return self.audit.pairs
+
+    @property
+    def label_ids(self) -> dict[str, list[int]] | None:
+        """The label ids that count as each class. Format 1 does not know them."""
+        if self.label_map is None:
+            return None
+        ids: dict[str, list[int]] = {}
+        for index, own in zip(self.label_map.merged_of_label[1:], self.label_map.labels.ids, strict=True):
+            name = self.classes.names[index - 1]
+            ids[name] = sorted([*ids.get(name, []), *own])
+        return ids
+
+    def scan_counts(self) -> dict[str, int]:
+        """How many scans and label messages ended in each way. Only the first two counts may be 0."""
+        others = self.counts + self.ledger.counts()
+        return {"evaluated": self.scans, "skipped": 0, **dict(sorted(others.items()))}
+
     def class_pairs(self) -> list[dict[str, Any]]:
-        """The tally of confident errors, with the most points first."""
+        """The confident errors of each pair of classes, with the most points first."""
         pairs = sorted(self.pairs.items(), key=lambda item: (-item[1][1], item[0]))
         return [{"truth": t, "predicted": p, "findings": n, "points": size} for (t, p), (n, size) in pairs]
 
-    def skip(self, scan: str, reason: str) -> None:
-        self.counts["skipped"] += 1
-        self.faults += [(scan, reason)][: FAULTS_NAMED - len(self.faults)]
+    def skip(self, scan: str, reason: str, key: int | None = None) -> None:
+        """Note a scan that cannot be scored. It has a `key` if its points could be read."""
+        if key is None:
+            self.counts["skipped"] += 1
+        if (key is None or self.ledger.skip(key)) and len(self.faults) < FAULTS_NAMED:
+            self.faults.append((scan, reason))
 
-    def notice(self, scan: str, doubts: dict[str, str]) -> None:
-        """Keep each kind of doubt about the input, from the first scan that raised it."""
-        for kind, message in doubts.items():
+    def warn(self, scan: str, warnings: dict[str, str]) -> None:
+        """Keep each kind of warning about the input, from the first scan that raised it."""
+        for kind, message in warnings.items():
             if message:
-                self.notices[kind] = min(self.notices.get(kind, [scan, message]), [scan, message])
+                entry = [scan, message]
+                self.scan_warnings[kind] = min(self.scan_warnings.get(kind, entry), entry)
 
-    def keep(
-        self,
-        findings: list[Finding],
-        pairs: dict[tuple[str, str], tuple[int, int]],
-        scans: list[dict[str, Any]],
-        digest: int,
-    ) -> None:
-        """Take in the best findings and the worst scans of one scan, or of another result."""
-        self.findings = ranked([*self.findings, *findings])[: self.settings.findings.kept]
-        for pair, (count, points) in pairs.items():
-            before = self.pairs.get(pair, (0, 0))
-            self.pairs[pair] = before[0] + count, before[1] + points
-        worst = sorted([*self.worst_scans, *scans], key=lambda s: (-s["error_rate"], s["scan"]))
+    def describe(self, segmenter: dict[str, Any]) -> None:
+        """Take what `Segmenter.describe` gave for the model that made the predictions."""
+        self.segmenter, self.promised = (
+            segmenter,
+            self.settings.promise or segmenter.get("promise") or self.promised,
+        )
+
+    def note_sensor(self, source: str, number: int, found: str) -> None:
+        """Keep what the segmenter found of a source's sensor, from the scan with the lowest `number`."""
+        if found:
+            self.sensors[source] = min(self.sensors.get(source, (number, found)), (number, found))
+
+    def note_scans(self, rows: list[dict[str, Any]]) -> None:
+        """Keep those of some scans that have the highest error rates so far."""
+        worst = sorted([*self.worst_scans, *rows], key=lambda s: (-s["error_rate"], s["scan"], s["points"]))
         self.worst_scans = worst[:WORST_SCANS]
+
+    def add_digests(self, digest: int, labels_digest: int | None) -> None:
         self.digest = (self.digest + digest) % 2**64
+        if self.labels_digest is None or labels_digest is None:
+            self.labels_digest = None
+        else:
+            self.labels_digest = (self.labels_digest + labels_digest) % 2**64
 
     def merge(self, other: "Result") -> "Result":
-        ours, theirs = self._terms(), other._terms()
-        if differing := [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]:
-            raise InputError(f"results that differ in {', '.join(differing)} cannot be merged")
+        """Add `other`, and return this result. Other settings and shared scans are refused."""
+        self._check_settings(other)
+        if other.ledger is not self.ledger:  # the threads of one evaluation share theirs
+            self._check_scans(other)
+            self.ledger.merge(other.ledger)
         self.tally.add_packed(other.tally.packed())
         self.profile += other.profile
-        self.keep(other.findings, other.pairs, other.worst_scans, other.digest)
+        self.audit.merge(other.audit)
+        self.timeline.merge(other.timeline)
+        if self.stretches is None or other.stretches is None:
+            self.stretches = None
+        else:
+            self.stretches.merge(other.stretches)
+        self.note_scans(other.worst_scans)
+        self.add_digests(other.digest, other.labels_digest)
+        self.label_map = self.label_map or other.label_map
         self.faults = sorted([*self.faults, *other.faults])[:FAULTS_NAMED]
         self.counts += other.counts
-        self.sources = list(dict.fromkeys([*self.sources, *other.sources]))
-        self.warnings = list(dict.fromkeys([*self.warnings, *other.warnings]))
-        for kind, (scan, message) in other.notices.items():
-            self.notice(scan, {kind: message})
+        for name in "sources", "warnings", "format_1_digests":
+            setattr(self, name, list(dict.fromkeys([*getattr(self, name), *getattr(other, name)])))
+        for source, found in other.sensors.items():
+            self.note_sensor(source, *found)
+        self.topics, self.drift = {**self.topics, **other.topics}, {**other.drift, **self.drift}
+        for kind, (scan, message) in other.scan_warnings.items():
+            self.warn(scan, {kind: message})
         self.partial |= other.partial
         return self
 
     def rename(self, name: Callable[[str], str]) -> None:
         """Give every scan another name."""
-        self.findings = [replace(finding, scan=name(finding.scan)) for finding in self.findings]
+        self.audit.rename(name)
+        self.timeline.rename(name)
         self.worst_scans = [{**row, "scan": name(row["scan"])} for row in self.worst_scans]
         self.faults = [(name(scan), reason) for scan, reason in self.faults]
-        self.notices = {kind: [name(scan), doubt] for kind, (scan, doubt) in self.notices.items()}
+        self.scan_warnings = {kind: [name(scan), text] for kind, (scan, text) in self.scan_warnings.items()}
 
     def summary(self, tally: Tally | None = None, full: bool = True) -> Summary:
-        """The figures of this result, or of a part of it."""
-        return summarise(tally or self.tally, self.classes.names, self.settings.min_points, full)
+        """The figures of this result, or of the part of it that `tally` holds.
+
+        Without `full`, it lacks what only a report shows, and takes less time.
+        """
+        fields, tally, min_points = self.settings.fields, tally or self.tally, self.settings.min_points
+        summary = summarise(
+            tally,
+            self.classes.names,
+            min_points,
+            full=full,
+            has_uncertainty=bool(fields.predictive),
+            has_confidence=bool(fields.confidence),
+        )
+        if full and tally is self.tally and self.stretches is not None:
+            summary = with_intervals(summary, tally, self.stretches, min_points)
+        return with_promise(summary, tally, self.promised)
 
     def save(self, file: Path) -> None:
-        description, arrays = self.__getstate__()
-        with replacing(file) as draft, draft.open("wb") as out:
-            np.savez(out, description=np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays)
+        with replacing(file) as draft:
+            draft.write_bytes(result_file.encoded(self))
 
     @classmethod
     def load(cls, path: Path) -> "Result":
-        """From the file, or from the folder that holds it."""
-        file, result = path / FILE if path.is_dir() else path, cls.__new__(cls)
-        try:
-            with np.load(file) as arrays:
-                description = json.loads(arrays["description"].tobytes())
-                if (version := description["format"]) == FORMAT:
-                    result.__setstate__((description, arrays))
-                    return result
-        except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-            raise InputError(f"{file} is not a whole saved result: {error}") from error
-        raise InputError(f"{file} has format {version}, but this release reads {FORMAT}: upgrade")
+        """From a result.npz, or from the folder that holds it."""
+        return result_file.read(cls, path / FILE if path.is_dir() else path)
 
-    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        plain = (
-            "worst_scans",
-            "faults",
-            "counts",
-            "digest",
-            "segmenter",
-            "sources",
-            "warnings",
-            "notices",
-            "partial",
-        )
-        description = {
-            "format": FORMAT,
-            "version": __version__,
-            "classes": self.classes.to_dict(),
-            "settings": self.settings.values(),
-            "findings": [finding.plain() for finding in self.findings],
-            "pairs": list(self.pairs.items()),
-            "plain": {name: getattr(self, name) for name in plain},
-        }
-        arrays = {f"tally.{name}": packed for name, packed in self.tally.packed().items()}
-        arrays.update({f"profile.{name}": counts for name, counts in vars(self.profile).items()})
-        for rank, finding in enumerate(self.findings):
-            arrays.update({f"indices.{rank}": finding.indices, f"context.{rank}": finding.context})
-        return description, arrays
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Dask sends a result in its packed form."""
+        return result_file.unpack, (type(self), *result_file.pack(self))
 
-    def __setstate__(self, state: tuple[dict[str, Any], Any]) -> None:
-        description, arrays = state
-        settings = EvaluationSettings().updated(description["settings"])
-        vars(self).update(vars(self.empty(ClassSet.from_dict(description["classes"]), settings)))
-        vars(self).update(description["plain"])
-        self.counts, self.faults = Counter(self.counts), [(scan, why) for scan, why in self.faults]
-        self.pairs = {
-            (truth, predicted): (n, points) for (truth, predicted), (n, points) in description["pairs"]
-        }
-        self.tally.add_packed({name: arrays[f"tally.{name}"] for name in self.tally.packed()})
-        self.profile = Profile(**{name: arrays[f"profile.{name}"] for name in vars(self.profile)})
-        for rank, plain in enumerate(description["findings"]):
-            box = {corner: tuple(plain[corner]) for corner in ("low", "high")}
-            own = {name: arrays[f"{name}.{rank}"] for name in ("indices", "context")}
-            self.findings.append(Finding(**{**plain, **box, **own}))
+    def _check_settings(self, other: "Result") -> None:
+        old = bool(self.format_1_digests or other.format_1_digests)
+        ours, theirs = self._terms(old), other._terms(old)
+        differing = [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]
+        if differing:
+            name = differing[0]
+            raise InputError(
+                f"results that differ in {', '.join(differing)} cannot be merged: "
+                f"{name} is {ours.get(name)!r} in one and {theirs.get(name)!r} in the other"
+            )
 
-    def _terms(self) -> dict[str, Any]:
-        values = self.settings.values()
+    def _terms(self, old: bool) -> dict[str, Any]:
+        """What decides the counts. `old` leaves out what format 1 cannot be compared by."""
+        segmenter = {k: v for k, v in self.segmenter.items() if k in _FORMAT_1_SEGMENTER or not old}
+        values = {**self.settings.values(), **segmenter}
         return {
             "classes": self.classes.names,
-            "measures": self.settings.fields.measures,
-            "confidence": bool(self.settings.fields.confidence),
-            **{name: values[name] for name in _BINDING},
-            **{
-                k: v
-                for k, v in self.segmenter.items()
-                if k in ("model", "mc_samples", "logit_samples", "seed")
-            },
+            "label_classes": self.settings.label_classes if old else self.label_ids,
+            "promise": self.promised,
+            "whether there is a confidence": bool(self.settings.fields.confidence),
+            **{name: value for name, value in values.items() if name not in _FREE},
         }
+
+    def _check_scans(self, other: "Result") -> None:
+        shared = self.ledger.scored_in_both(other.ledger)
+        if shared:
+            raise InputError(f"{shared} scans are in both results, and would count twice")
+        ours, theirs = ({each.digest, *each.format_1_digests} - {0} for each in (self, other))
+        same_labels = self.labels_digest and self.labels_digest == other.labels_digest  # under other stamps
+        if same_labels or ((self.format_1_digests or other.format_1_digests) and ours & theirs):
+            raise InputError("both results hold the same scans, which would count twice")

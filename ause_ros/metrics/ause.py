@@ -29,7 +29,7 @@ class Scores:
 
     @classmethod
     def of(cls, rankings: list[Ranking], min_points: int) -> "Scores":
-        status = tuple(_status(ranking, min_points) for ranking in rankings)
+        status = tuple(status_of(ranking.points, ranking.hits, min_points) for ranking in rankings)
         iou, ause, bound, chance = np.full((4, len(rankings)), np.nan)
         for c, ranking in enumerate(rankings):
             if status[c] != ABSENT:
@@ -41,10 +41,11 @@ class Scores:
         return cls(status, support, iou, ause, bound, chance, skill)
 
 
-def _status(ranking: Ranking, min_points: int) -> str:
-    if ranking.points < max(min_points, 1):
-        return TOO_FEW if ranking.points else ABSENT
-    return OK if ranking.hits else NEVER_CORRECT
+def status_of(points: int, right: int, min_points: int) -> str:
+    """Of a class with so many points as truth or prediction, and so many of them right."""
+    if points < max(min_points, 1):
+        return TOO_FEW if points else ABSENT
+    return OK if right else NEVER_CORRECT
 
 
 class AuseMeter:

@@ -5,6 +5,9 @@ from typing import Any
 from msgspec import Struct, field, structs
 
 from ause_ros.metrics.ause import ABSENT, NEVER_CORRECT, OK
+from ause_ros.metrics.intervals import Interval
+from ause_ros.metrics.promise import TrustedPoints, broken_promises
+from ause_ros.metrics.thresholds import Threshold
 
 ByMeasure = dict[str, float | None]  # one value for each uncertainty: predictive, model, data
 
@@ -66,9 +69,14 @@ class Figures(Struct, frozen=True, kw_only=True):
     uncertain_given_inaccurate: float | None = None
     pavpu: float | None = None
     curves: Curves | None = None
+    interval: Interval | None = None  # 95%, over stretches of the drive
+    thresholds: dict[str, Threshold | None] | None = None  # by the precision that they reach
+    trusted: TrustedPoints | None = None  # with a calibrated model
 
     def value(self, metric: str, measure: str = "predictive") -> float | None:
         """A figure by its name. `measure` matters only where the figure depends on the uncertainty."""
+        if metric.startswith("trusted_"):
+            return getattr(self.trusted, metric.removeprefix("trusted_"), None)
         figure = getattr(self, metric)
         found: float | None = figure.get(measure) if isinstance(figure, dict) else figure
         return found
@@ -96,7 +104,15 @@ class Overall(Figures, frozen=True, kw_only=True):
     nan_uncertainties: dict[str, int] = {}
     roc: dict[str, RocFigures] | None = None
 
+    def with_means(self, means: "Overall") -> "Overall":
+        """These figures over all points, with the means over classes taken from `means`."""
+        return structs.replace(self, interval=None, **{name: getattr(means, name) for name in _MEANS})
 
+
+_MEANS = (
+    *("status", "classes", "never_correct", "iou", "precision", "recall"),
+    *("chance", "ause", "bound", "skill", "paper_scale"),
+)
 _SCALARS = {
     spec.name for spec in structs.fields(Overall) if spec.type in (str, int, int | None, float | None)
 }
@@ -129,6 +145,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     has_uncertainty: bool = True  # False for labels alone: AUSE, chance, skill and curves are then None
     confusion: list[list[int]] = []  # a row for each labelled class; column 0 is "no prediction"
     range_bands: list[RangeBand] = []
+    stretches: dict[str, Any] | None = None  # each class's figures without each stretch, for `compare`
 
     def __getitem__(self, name: str) -> Any:
         return self.overall if name == "all" else getattr(self, name)
@@ -147,3 +164,30 @@ class Summary(Struct, frozen=True, kw_only=True):
             return 0 if figures.status == NEVER_CORRECT else 2, -figures.support
 
         return sorted((name for name, figures in self.classes.items() if figures.support), key=place)
+
+    def broken_promises(self, name: str | None = None) -> list[str]:
+        """A line such as "car: promised 95%, getting 71%" for each class that falls short, or for one."""
+        named = {name: self.classes[name]} if name else {**self.classes, "all": self.overall}
+        return broken_promises({key: figures.trusted for key, figures in named.items() if figures.trusted})
+
+    def without_uncertainty(self) -> "Summary":
+        """For predictions that are labels alone: all that judges an uncertainty becomes None."""
+        blank: dict[str, Any] = {
+            **dict.fromkeys(("ause", "bound", "skill", "paper_scale"), dict.fromkeys(self.measures)),
+            **dict.fromkeys(
+                ("chance", "curves", "accurate_given_certain", "uncertain_given_inaccurate", "pavpu")
+            ),
+        }
+        bands = []
+        for band in self.range_bands:
+            cells = {
+                n: structs.replace(x, chance=None, ause=None, skill=None) for n, x in band.classes.items()
+            }
+            bands.append(structs.replace(band, classes=cells))
+        return structs.replace(
+            self,
+            classes={name: structs.replace(figures, **blank) for name, figures in self.classes.items()},
+            overall=structs.replace(self.overall, roc=None, **blank),
+            has_uncertainty=False,
+            range_bands=bands,
+        )

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ause_ros.core.classes import IGNORED
+from ause_ros.core.digest import digest_of_points
 from ause_ros.metrics.histogram import bin_numbers
 
 MEASURES = ("predictive", "model", "data")
@@ -41,8 +43,35 @@ class ScoredPoints:
         """Each point's fine histogram bin, by measure."""
         return {measure: bin_numbers(values) for measure, values in self.uncertainty.items()}
 
+    def mark_misses(self) -> None:
+        """Give the points that have no prediction uncertainty 1 and confidence 0, in place."""
+        missed = np.flatnonzero(self.predicted == IGNORED)
+        for values in self.uncertainty.values():
+            values[missed] = 1
+        for sure in self.confidence, self.trusted:
+            if sure is not None:
+                sure[missed] = 0
+
+    def with_misses(self, xyz: np.ndarray) -> "ScoredPoints":
+        """These points, followed by the (3, M) `xyz` as points that have no prediction."""
+        if not xyz.size:
+            return self
+
+        def padded(values: np.ndarray) -> np.ndarray:
+            return np.pad(values, (0, xyz.shape[1]))
+
+        points = ScoredPoints(
+            np.hstack([self.xyz, xyz]),
+            padded(self.predicted),
+            padded(self.truth),
+            {measure: padded(values) for measure, values in self.uncertainty.items()},
+            *(None if values is None else padded(values) for values in (self.confidence, self.trusted)),
+        )
+        points.mark_misses()
+        return points
+
     def fingerprint(self) -> int:
-        """Differs when labels or predictions do, but not with the order of the points."""
-        bits = self.uncertainty["predictive"].view(np.uint32)
-        columns = self.truth, self.predicted, bits
-        return hash(tuple(int(column.sum(dtype=np.uint32)) for column in columns))
+        """63 bits that change with any point's label, prediction or uncertainty, but not with their order."""
+        values = self.bins["predictive"].astype(np.uint32) << 16
+        values |= self.truth.astype(np.uint16) << 8 | self.predicted
+        return digest_of_points(*self.xyz, values=values)

@@ -29,16 +29,24 @@ PAPER_SCALE = 10  # the paper's Table I gives ten times the area
 IOU_DROP, SKILL_DROP = 0.2, 0.3  # a class has worsened if it loses more than either
 
 
-def summarise(tally: Tally, names: tuple[str, ...], min_points: int, full: bool = True) -> Summary:
+def summarise(
+    tally: Tally,
+    names: tuple[str, ...],
+    min_points: int,
+    *,
+    full: bool = True,
+    has_uncertainty: bool = True,
+    has_confidence: bool = True,
+) -> Summary:
     """The figures of a tally. Without `full`, the confusion matrix and range bands are left out."""
     rankings = {measure: meter.rankings() for measure, meter in tally.meters.items()}
     scores = {measure: Scores.of(ranked, min_points) for measure, ranked in rankings.items()}
     classes = {name: _class_figures(tally, scores, rankings, c) for c, name in enumerate(names)}
-    summary = Summary(classes=classes, overall=_overall(tally, classes))
-    if not full:
-        return summary
-    confusion = tally.confusion.sum(axis=2)[1:].tolist()
-    return replace(summary, confusion=confusion, range_bands=_range_bands(tally, names, min_points))
+    summary = Summary(classes=classes, overall=_overall(tally, classes, has_confidence))
+    if full:
+        confusion = tally.confusion.sum(axis=2)[1:].tolist()
+        summary = replace(summary, confusion=confusion, range_bands=_range_bands(tally, names, min_points))
+    return summary if has_uncertainty else summary.without_uncertainty()
 
 
 def means(classes: Mapping[str, Figures], measures: Iterable[str]) -> Overall:
@@ -47,8 +55,8 @@ def means(classes: Mapping[str, Figures], measures: Iterable[str]) -> Overall:
     never = [name for name, figures in classes.items() if figures.status == NEVER_CORRECT]
 
     def mean(metric: str, measure: str = "", zeros: int = 0) -> float | None:
-        values = [figures.value(metric, measure) for figures in ok]
-        return None if None in values else _ratio(sum(filter(None, values)), len(values) + zeros)
+        values = [value for figures in ok if (value := figures.value(metric, measure)) is not None]
+        return None if ok and not values else _ratio(sum(values), len(values) + zeros)
 
     chance, ause = mean("chance"), {m: mean("ause", m) for m in measures}
     return Overall(
@@ -105,11 +113,11 @@ def _class_figures(
     )
 
 
-def _overall(tally: Tally, classes: dict[str, Figures]) -> Overall:
+def _overall(tally: Tally, classes: dict[str, Figures], has_confidence: bool) -> Overall:
     confusion = tally.confusion.sum(axis=2)
     points = int(confusion[1:].sum())
     # Unseen points have a confidence of 0. Without a confidence, they are those with no prediction.
-    seen = tally.reliability[..., 0].sum() or confusion[1:, 1:].sum()
+    seen = tally.reliability[..., 0].sum() if has_confidence else confusion[1:, 1:].sum()
     curves = [figures.curves for figures in classes.values() if figures.status == OK and figures.curves]
     return replace(
         means(classes, tally.meters),

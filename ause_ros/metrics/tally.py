@@ -8,6 +8,7 @@ from ause_ros.core.classes import IGNORED
 from ause_ros.core.jit import compiled
 from ause_ros.metrics.ause import AuseMeter
 from ause_ros.metrics.points import ScoredPoints
+from ause_ros.metrics.promise import count_trusted
 
 BANDS = (0.0, 10.0, 20.0, 40.0)  # where each range band begins, in metres
 RELIABILITY_BINS = 15
@@ -25,6 +26,7 @@ class Tally:
     bands: list[AuseMeter]  # coarse, of the predictive uncertainty
     confusion: np.ndarray  # (K, K, 2): truth, prediction, whether certain
     reliability: np.ndarray  # (K, RELIABILITY_BINS, 3): by prediction; points, right, confidence
+    trusted: np.ndarray  # (K, 3): by prediction; points, trusted, trusted and right
 
     @classmethod
     def empty(cls, classes: int, measures: tuple[str, ...]) -> "Tally":
@@ -36,6 +38,7 @@ class Tally:
             [AuseMeter(classes, ignore=None).coarse() for _ in BANDS],
             np.zeros((k, k, 2), np.int64),
             np.zeros((k, RELIABILITY_BINS, 3), np.int64),
+            np.zeros((k, 3), np.int64),
         )
 
     def add(self, points: ScoredPoints, threshold: float) -> None:
@@ -51,6 +54,7 @@ class Tally:
         _count_confusion(self.confusion, truth, predicted * scored, certain)
         if points.confidence is not None:
             _count_reliability(self.reliability, truth, predicted, points.confidence)
+        count_trusted(self.trusted, points)
         self.scans += 1
 
     def coarse(self) -> "Tally":
@@ -62,6 +66,7 @@ class Tally:
             [meter.coarse() for meter in self.bands],
             self.confusion.copy(),
             self.reliability.copy(),
+            self.trusted.copy(),
         )
 
     def packed(self) -> Packed:
@@ -77,9 +82,9 @@ class Tally:
 
     def add_packed(self, packed: Packed, sign: int = 1) -> None:
         """Add the counts of another tally, or subtract them with a `sign` of -1."""
-        for name, arrays in self._groups().items():
-            places, values = packed[name]
-            for number, counts in enumerate(arrays):
+        groups = self._groups()
+        for name, (places, values) in packed.items():
+            for number, counts in enumerate(groups[name]):
                 own = places // counts.size == number
                 counts.reshape(-1)[places[own] % counts.size] += sign * values[own]
 
@@ -91,6 +96,7 @@ class Tally:
             "bands": [meter.counts for meter in self.bands],
             "confusion": [self.confusion],
             "reliability": [self.reliability],
+            "trusted": [self.trusted],
         }
 
 

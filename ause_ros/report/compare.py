@@ -1,73 +1,127 @@
 """Two reports side by side."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from functools import cached_property
 
 from rich.table import Table
 from rich.text import Text
 
+from ause_ros.core.classes import ClassSet
+from ause_ros.core.errors import InputError
 from ause_ros.metrics.ause import OK
-from ause_ros.metrics.figures import Overall
+from ause_ros.metrics.figures import Figures, Summary
+from ause_ros.metrics.intervals import Change, Replicates, change
 from ause_ros.metrics.summary import means
+from ause_ros.report.common_classes import in_common_classes
 from ause_ros.report.document import Report
+from ause_ros.report.flaws import flaws
 from ause_ros.report.tables import figure, table
 
-_LIKE_FOR_LIKE = {
-    "segmenter": ("seed", "mc_samples", "logit_samples"),
-    "settings": ("roi.range", "roi.box", "min_points"),
-}
+_DIGITS = {"iou": 2, "ause": 3, "skill": 2}
+_UNIMPORTANT = {"model", "classes", "label_classes", "findings.shown", "findings.kept", "pairing.tolerance"}
 
 
-@dataclass(frozen=True)
 class Comparison:
-    before: Report
-    after: Report
+    """Report A, `before`, against report B, `after`. `coarse` says how the classes of two sets relate."""
 
-    def scored(self, report: Report) -> list[str]:
-        return [name for name, entry in report.classes.items() if entry.status == OK]
+    def __init__(self, before: Report, after: Report, coarse: ClassSet | None = None) -> None:
+        self.before, self.after = before, after
+        self.summaries: tuple[Summary, Summary] = in_common_classes(before, after, coarse)
+        a, b = ({n for n, each in side.classes.items() if each.status == OK} for side in self.summaries)
+        self.common = [name for name in self.summaries[0].classes if name in a & b]  # have a score in both
 
-    @property
-    def common(self) -> list[str]:
-        return [name for name in self.scored(self.before) if name in self.scored(self.after)]
-
-    def means(self) -> list[Overall]:
-        """Of each, over the classes that have a score in both."""
-        measures = tuple(m for m in self.before.overall.ause if m in self.after.overall.ause)
-        return [means({n: r.classes[n] for n in self.common}, measures) for r in (self.before, self.after)]
-
-    def notes(self) -> list[str]:
-        a, b, notes = self.before, self.after, []
-        for word, side, has, lacks in ("lost", "B", a, b), ("gained", "A", b, a):
-            for name in self.scored(has):
-                if name not in self.common:
-                    status = lacks.classes[name].status if name in lacks.classes else "not a class"
-                    notes.append(f"{word}: {name} is {status} in {side}")
-        if a.scans_digest != b.scans_digest:
-            notes.append(
-                f"the scans or labels differ: {a.scans['evaluated']} in A, {b.scans['evaluated']} in B"
-            )
-        for part, names in _LIKE_FOR_LIKE.items():
-            ours, theirs = getattr(a, part), getattr(b, part)
-            differing = (name for name in names if ours.get(name) != theirs.get(name))
-            notes += [f"{name} differs: {ours.get(name)} in A, {theirs.get(name)} in B" for name in differing]
-        return notes + [f"{side} is partial" for side, report in (("A", a), ("B", b)) if report.partial]
+    def figures(self, name: str | None) -> list[Figures]:
+        """Of A and of B: one class, or for None the mean over the classes that have a score in both."""
+        if name:
+            return [side.classes.get(name, Figures(ause={}, skill={})) for side in self.summaries]
+        measures = [m for m in self.before.measures if m in self.after.measures]
+        return [
+            side.overall.with_means(means({n: side.classes[n] for n in self.common}, measures))
+            for side in self.summaries
+        ]
 
     def table(self) -> Table:
         heads = [f"{metric}\n{side}" for metric in ("IoU", "AUSE", "skill") for side in ("A", "B", "B−A")]
-        made = table(
-            ["class", *heads],
-            "Predictive uncertainty. The mean is over the classes that have a score in both.",
-        )
-        names = {**self.before.classes, **self.after.classes}
-        rows: list[tuple[str, Any]] = [
-            (name, [r.classes.get(name) for r in (self.before, self.after)]) for name in names
-        ]
-        for name, entries in [*rows, (f"mean of {len(self.common)}", self.means())]:
-            if any(entry and entry.iou is not None for entry in entries):
-                cells = []
-                for metric, digits in ("iou", 2), ("ause", 3), ("skill", 2):
-                    a, b = (entry.value(metric) if entry else None for entry in entries)
-                    change = "–" if a is None or b is None else f"{b - a:+.{digits}f}"
-                    cells += [figure(a, digits), figure(b, digits), change]
-                made.add_row(Text(name), *cells)
+        made = table(["class", *heads])
+        for name in [*{**self.summaries[0].classes, **self.summaries[1].classes}, None]:
+            entries = self.figures(name)
+            if any(each.iou is not None for each in entries):
+                if name is None:
+                    made.add_section()
+                cells = (cell for metric in _DIGITS for cell in self._cells(name, entries, metric))
+                made.add_row(Text(name or f"mean of {len(self.common)}"), *cells)
         return made
+
+    def notes(self) -> Iterator[str]:
+        """What a reader must know beside the table."""
+        sides = {"A": self.before, "B": self.after}
+        yield "AUSE and skill are of the predictive uncertainty."
+        yield "The mean is over the classes that have a score in both."
+        yield self._noise_note()
+        for side, report in sides.items():
+            scans, coverage = report.scans.get("evaluated", 0), figure(report.overall.coverage)
+            yield f"{side}: {scans} scans, coverage {coverage}"
+            yield from (f"warning: in {side}, {flaw}" for flaw in flaws(report).values())
+        if merged := [name for name in self.common if not self._is_original(name)]:
+            yield f"merged for this comparison, and so without AUSE: {', '.join(merged)}"
+        a, b = (summary.classes for summary in self.summaries)
+        for word, side, has, lacks in ("lost", "B", a, b), ("gained", "A", b, a):
+            for name in (name for name in has if has[name].status == OK and name not in self.common):
+                yield f"{word}: {name} is {lacks[name].status if name in lacks else 'not a class'} in {side}"
+        yield from self._differences()
+
+    def _cells(self, name: str | None, entries: list[Figures], metric: str) -> list[str]:
+        (a, b), digits = (each.value(metric) for each in entries), _DIGITS[metric]
+        if a is None or b is None:
+            return [figure(a, digits), figure(b, digits), "– "]
+        noise = self._change([name] if name else self.common, metric)
+        return [
+            figure(a, digits),
+            figure(b, digits),
+            f"{b - a:+.{digits}f}{'*' if noise and noise.beyond_noise else ' '}",
+        ]
+
+    def _change(self, names: list[str], metric: str) -> Change | None:
+        if self._replicates is None or not all(map(self._is_original, names)):
+            return None
+        return change(*self._replicates, names, metric)
+
+    def _is_original(self, name: str) -> bool:
+        pairs = zip(self.summaries, (self.before, self.after), strict=True)
+        return all(side.classes.get(name) is report.classes.get(name) for side, report in pairs)
+
+    @cached_property
+    def _replicates(self) -> tuple[Replicates, Replicates] | None:
+        if not (self.before.stretches and self.after.stretches):
+            return None
+        try:
+            return Replicates.from_plain(self.before.stretches), Replicates.from_plain(self.after.stretches)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"the `stretches` of a report are damaged: {error!r}") from error
+
+    def _noise_note(self) -> str:
+        if self._replicates is None:
+            return "Changes cannot be told from noise: a report is from a release that kept no stretches."
+        found = next(filter(None, (self._change([name], "iou") for name in self.common)), None)
+        if found is None:
+            return "Changes cannot be told from noise: there are too few scans."
+        count = len(self._replicates[0].stretches)
+        how = (
+            f"paired over {count} stretches of the same scans"
+            if found.paired
+            else "unpaired, as the scans differ"
+        )
+        return f"* marks a change that is beyond noise, at 95% ({how})."
+
+    def _differences(self) -> Iterator[str]:
+        a, b = self.before, self.after
+        exact = a.labels_digest and b.labels_digest
+        same = a.labels_digest == b.labels_digest if exact else a.scans_digest == b.scans_digest
+        if list(a.classes) != list(b.classes):
+            yield "the class sets differ, so it is not known whether the scans and labels are the same"
+        elif not same:
+            yield "the scans or labels differ"
+        for ours, theirs in (a.segmenter, b.segmenter), (a.settings, b.settings):
+            for name in ours:
+                if name in theirs and name not in _UNIMPORTANT and ours[name] != theirs[name]:
+                    yield f"{name} differs: {ours[name]} in A, {theirs[name]} in B"

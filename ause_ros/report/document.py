@@ -1,21 +1,19 @@
 """report.json: every figure of a result, and what is needed to repeat it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ause_ros import __version__
-from ause_ros.core.errors import InputError
 from ause_ros.evaluation.profile import ProfileFigures
+from ause_ros.evaluation.report_file import FORMAT, read_part, report_file
 from ause_ros.evaluation.result import Result
-from ause_ros.findings.in_scan import Finding
 from ause_ros.metrics.figures import Summary
 from ause_ros.metrics.summary import KEPT
-
-FORMAT = 1
-FILE = "report.json"
+from ause_ros.metrics.timeline import TimelineRow
 
 
 class SkippedScan(Struct, frozen=True):
@@ -42,52 +40,57 @@ class Report(Summary, frozen=True, kw_only=True):
     class_pairs: list[dict[str, Any]]
     worst_scans: list[dict[str, Any]]
     profile: ProfileFigures
+    labels_digest: str | None = None  # of every labelled point and its label
+    lost: list[str] = field(default_factory=list)  # the warnings that tell of lost input
+    topics: dict[str, dict[str, str]] = field(default_factory=dict)  # by source, and then by role
+    sensors: dict[str, str] = field(default_factory=dict)  # by source: what the segmenter found
+    timeline: list[TimelineRow] = field(default_factory=list)
+    findings_note: str = ""  # on missing poses
+    covers: dict[str, list[str]] = field(default_factory=dict)  # the classes in each merged class
+    drift: dict[str, str] = field(default_factory=dict)  # from the baseline, at any time of the run
 
 
 def document(result: Result, recent: Summary | None = None) -> Report:
     """The report on a result. `recent` is the monitor's window."""
-    counts = dict(sorted((+result.counts).items()))
+    scan_warnings = [f"scan {scan}: {text}" for scan, text in sorted(result.scan_warnings.values())]
     return Report(
         format=FORMAT,
         version=__version__,
         partial=result.partial,
         sources=result.sources,
-        scans={"evaluated": result.scans, "skipped": 0, **counts},
+        scans=result.scan_counts(),
         scans_digest=f"{result.digest:016x}",
         faults=[SkippedScan(*fault) for fault in result.faults],
-        warnings=result.warnings + [f"scan {scan}: {text}" for scan, text in sorted(result.notices.values())],
+        warnings=result.warnings + scan_warnings,
         segmenter=result.segmenter,
         settings={name: _finite(value) for name, value in result.settings.values().items()},
         recent=recent,
         curves_kept=KEPT.round(4).tolist(),
-        confident_errors=[finding_entry(finding) for finding in result.findings],
+        confident_errors=[finding.entry() for finding in result.findings],
         class_pairs=result.class_pairs(),
         worst_scans=result.worst_scans,
         profile=result.profile.summary(result.classes.names),
+        labels_digest=None if result.labels_digest is None else f"{result.labels_digest:016x}",
+        lost=result.warnings,
+        topics=result.topics,
+        sensors={source: found for source, (_, found) in sorted(result.sensors.items())},
+        timeline=_timeline(result),
+        findings_note=result.audit.note,
+        covers={name: list(finer) for name, finer in result.classes.covers.items()},
+        drift=result.drift,
         **msgspec.structs.asdict(result.summary()),
     )
 
 
-def finding_entry(finding: Finding) -> dict[str, Any]:
-    places = {"center": finding.center, "low": finding.low, "high": finding.high}
-    rounded = {name: [round(x, 3) for x in place] for name, place in places.items()}
-    return {**finding.plain(), "points": len(finding.indices), **rounded}
-
-
-class _Versioned(Struct):
-    format: int
-
-
 def read_report(path: Path) -> Report:
     """Read a report.json, given the file or the folder that holds it."""
-    file = path / FILE if path.is_dir() else path
-    try:
-        text = file.read_bytes().removeprefix(b"\xef\xbb\xbf")
-        if (version := msgspec.json.decode(text, type=_Versioned).format) <= FORMAT:
-            return msgspec.json.decode(text, type=Report)
-    except (OSError, ValueError, msgspec.DecodeError) as error:
-        raise InputError(f"{file} is not a whole report.json: {error}") from error
-    raise InputError(f"{file} has format {version}, but this release reads up to {FORMAT}: upgrade")
+    return read_part(report_file(path), Report)
+
+
+def _timeline(result: Result) -> list[TimelineRow]:
+    """The monitor does not know its source, but whoever played one to it does."""
+    only = result.sources[0] if len(result.sources) == 1 else ""
+    return [replace(row, source=row.source or only) for row in result.timeline.rows()]
 
 
 def _finite(value: Any) -> Any:

@@ -4,19 +4,22 @@ import csv
 import io
 import json
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
 
 from ause_ros.core.errors import InputError
 from ause_ros.core.files import replacing
-from ause_ros.evaluation import result as saved
+from ause_ros.evaluation import report_file, result_file
 from ause_ros.evaluation.result import Result
+from ause_ros.findings.worklist import as_text, for_spreadsheets, write_worklist
 from ause_ros.metrics.figures import Summary
-from ause_ros.report.document import FILE, FORMAT, Report, document, finding_entry
+from ause_ros.report.document import Report, document
 from ause_ros.report.page import page
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+WORKLIST = "findings.csv"
+FILES = (result_file.FILE, report_file.FILE, "findings.json", "report.csv", "report.html", WORKLIST)
 
 
 def check_folder(folder: Path) -> Path:
@@ -30,30 +33,37 @@ def check_folder(folder: Path) -> Path:
 
 
 def write_report(result: Result, folder: Path, recent: Summary | None = None) -> Report:
-    """Each file appears whole or not at all, the saved result first."""
-    result.save(folder / saved.FILE)
+    """Write all files of a report. They replace an earlier report's only once all of them are whole."""
     report = document(result, recent)
-    findings = [{**finding_entry(f), "indices": f.indices.tolist()} for f in result.findings]
-    texts = {
-        FILE: json.dumps(msgspec.to_builtins(report), allow_nan=False, ensure_ascii=False),
-        "findings.json": json.dumps({"format": FORMAT, "findings": findings}, ensure_ascii=False),
-        "report.csv": "\ufeff" * (not (table := _csv(report)).isascii()) + table,  # tells Excel of UTF-8
-        "report.html": page(report, result),
+    findings = [{**finding.entry(), "indices": finding.indices.tolist()} for finding in result.findings]
+    contents = {
+        result_file.FILE: result_file.encoded(result),
+        report_file.FILE: _json(msgspec.to_builtins(report)),
+        "findings.json": _json({"format": report_file.FORMAT, "findings": findings}),
+        "report.csv": for_spreadsheets(_csv(report)),
+        "report.html": page(report, result).encode(errors="replace"),
     }
-    for name, text in texts.items():
-        with replacing(folder / name) as draft:
-            draft.write_bytes(text.encode(errors="replace"))
+    try:
+        with ExitStack() as drafts:
+            for name, content in contents.items():
+                drafts.enter_context(replacing(folder / name)).write_bytes(content)
+        write_worklist(result.findings, folder / WORKLIST)
+    except OSError as error:
+        raise InputError(f"cannot write the report into {folder}: {error.strerror or error}") from error
     return report
 
 
+def _json(content: object) -> bytes:
+    return json.dumps(content, allow_nan=False, ensure_ascii=False).encode(errors="replace")
+
+
 def _csv(report: Report) -> str:
-    plain, measures = (("status", "support", "iou", "chance", "ece", "pavpu"), report.measures)
-    nested = [(key, measure) for key in ("ause", "bound", "skill", "paper_scale") for measure in measures]
+    first = [(key, "") for key in ("status", "support", "iou", "chance", "ece", "pavpu")]
+    nested = [(key, m) for key in ("ause", "bound", "skill", "paper_scale") for m in report.measures]
+    columns = [*first, *nested, *((key, "") for key in ("labelled", "precision", "recall"))]
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["class", *plain, *map("_".join, nested)])
-    for name, entry in {**report.classes, "all": report.overall}.items():
-        label = f"'{name}" if name.lstrip(" ").startswith(_FORMULA_STARTS) else name  # stays text
-        figures = [entry.value(key) for key in plain] + [entry.value(key, measure) for key, measure in nested]
-        writer.writerow([label, *figures])
+    writer.writerow(["class", *(f"{key}_{measure}" if measure else key for key, measure in columns)])
+    for name, figures in {**report.classes, "all": report.overall}.items():
+        writer.writerow([as_text(name), *(figures.value(key, measure) for key, measure in columns)])
     return text.getvalue()

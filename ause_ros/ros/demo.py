@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -80,7 +79,5 @@ def _add_players_log(result: Result, log: Path) -> None:
     played = [json.loads(line) for line in log.read_text().splitlines()]
     names = {entry["stamp"]: entry["scan"] for entry in played if "stamp" in entry}
     result.rename(lambda stamp: names.get(stamp, stamp))
-    result.counts = Counter(skipped=result.counts["skipped"], repeated=result.counts["repeated"])
-    result.counts["unlabelled"] = len({entry["scan"] for entry in played if entry.get("labelled") is False})
     for scan, reason in {entry["scan"]: entry["fault"] for entry in played if "fault" in entry}.items():
         result.skip(scan, reason)

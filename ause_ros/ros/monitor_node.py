@@ -17,7 +17,7 @@ from ause_ros.core.errors import InputError
 from ause_ros.core.memory import settle_heap
 from ause_ros.display.monitor import MonitorDisplay
 from ause_ros.evaluation.live import LiveEvaluation, MonitorSettings
-from ause_ros.report.folder import check_folder, write_report
+from ause_ros.report.runs import RunFolder
 from ause_ros.ros.health import Health
 from ause_ros.ros.inputs import CloudInput, every
 from ause_ros.ros.messages import LATCHED, Output, diagnostic_array, header, image_message, marker_array
@@ -27,15 +27,14 @@ from ause_ros.ros.process import run_node
 DEFAULT_PREDICTIONS = "segmenter/uncertainty"  # unless `predictions` is remapped
 DEPTH = 10  # clouds that DDS holds while the figures are computed
 WARM_UP = 20.0  # s that a segmenter, started at the same time, may need before its first result
-UNPAIRED = 20  # clouds of each kind without one pair, before it is worth a warning
 
 
 class MonitorNode(Node):
     def __init__(self) -> None:
         super().__init__("monitor", **NODE_OPTIONS)
         settings = Parameters(self, MonitorSettings(), ("findings.",), self._retune).settings
-        self._out = check_folder(Path(settings.out).expanduser()) if settings.out else None
-        self._live, self._health = LiveEvaluation(settings), Health(self)
+        self._out = RunFolder(Path(settings.out).expanduser(), settings.baseline) if settings.out else None
+        self._live, self._health = LiveEvaluation(settings, self._end_run), Health(self)
         self._live.warm_up()
         settle_heap()
         self._ause = Output(self, DiagnosticArray, "~/ause", LATCHED)
@@ -45,7 +44,6 @@ class MonitorNode(Node):
         self._scored = Output(self, Header, "~/scored")
         self._display, self._last_error = MonitorDisplay(self._live), ""
         self._scan_seconds, self._viewers = 0.0, 0
-        self._unpaired_at_last_pair = self._live.pairer.unpaired()
         remapped = self.resolve_topic_name("predictions") != self.resolve_topic_name(
             "predictions", only_expand=True
         )
@@ -59,8 +57,21 @@ class MonitorNode(Node):
         every(self, 0.5, self._report)
 
     def close(self) -> None:
-        if self._out and self._live.result.profile.scans[0] + self._live.result.scans:
-            write_report(self._live.counted(), self._out, self._live.recent())
+        if self._out:
+            self._out.save(self._live)
+
+    def _end_run(self, live: LiveEvaluation) -> None:
+        try:
+            folder = self._out.save(live) if self._out else None
+        except InputError as error:
+            self._health.warn("run", f"run {live.run} ended, and is lost: {error}")
+            return
+        if folder:
+            self._health.warn("run", f"run {live.run} ended, and is saved in {folder}")
+        elif live.result.scans:
+            self._health.warn(
+                "run", f"run {live.run} ended, and its scores are dropped: set `out` to keep them"
+            )
 
     def _on_predictions(self, message: PointCloud2) -> None:
         self._display.frame = message.header.frame_id
@@ -73,12 +84,13 @@ class MonitorNode(Node):
         start, pairer = time.monotonic(), self._live.pairer
         before = pairer.paired, self._live.run
         try:
-            stamp = add(Cloud.from_message(message))
+            with self._live.reading(kind):
+                cloud = Cloud.from_message(message)
+            stamp = add(cloud)
         except InputError as error:
             self._last_error = str(error)
             self._health.warn(kind, f"skipped a cloud of {kind}: {error}")
             if pairer.paired == before[0]:
-                self._live.result.counts[f"malformed_{kind}"] += 1
                 return
             stamp = nanoseconds(message.header.stamp)
         if stamp is None:
@@ -86,7 +98,6 @@ class MonitorNode(Node):
         if self._live.run != before[1]:
             self.get_logger().info(f"new run: {self._live.reason}")
             self._publish_figures()
-        self._unpaired_at_last_pair = pairer.unpaired()
         self._publish_findings()
         self._scored.offer(lambda: header(stamp, self._display.frame))
         self._scan_seconds = time.monotonic() - start
@@ -97,7 +108,6 @@ class MonitorNode(Node):
 
     def _reset(self, _: Any, response: Any) -> Any:
         self._live.restart("reset on request")
-        self._unpaired_at_last_pair = self._live.pairer.unpaired()
         self._publish_findings()
         self._publish_figures()
         response.success, response.message = True, f"run {self._live.run} begins"
@@ -107,8 +117,8 @@ class MonitorNode(Node):
         try:
             if not self._out:
                 raise InputError("no folder is set: start the monitor with the parameter `out`")
-            write_report(self._live.counted(), self._out, self._live.recent())
-            response.success, response.message = True, str(self._out.resolve())
+            folder = self._out.save(self._live, requested=True) or self._out.out
+            response.success, response.message = True, str(folder.resolve())
         except (InputError, OSError) as error:
             response.success, response.message = False, str(error)
         return response
@@ -129,12 +139,9 @@ class MonitorNode(Node):
 
     def _report(self) -> None:
         live, health = self._live, self._health
-        warnings = {"input": self._predictions.warning(), "pairing": self._pairing_trouble()}
+        warnings = {"input": self._predictions.warning(), **live.warnings()}
         if self._labels.publishers() and not self._labels.received:  # a vehicle has none
             warnings["labels_input"] = self._labels.warning()
-        if not_numbers := live.result.tally.not_numbers.max():
-            warnings["nan"] = f"{not_numbers} uncertainties were NaN, and count as the most uncertain"
-        warnings.update({f"drift.{what}": f"drift in {what}: {how}" for what, how in live.drift().items()})
         for kind, message in warnings.items():
             health.warn(kind, message, linger=0.6)
         health.publish(
@@ -147,15 +154,6 @@ class MonitorNode(Node):
                 "scans_hz": health.rate("scans", live.result.scans),
                 "scan_ms": 1e3 * self._scan_seconds,
             }
-        )
-
-    def _pairing_trouble(self) -> str:
-        pairer = self._live.pairer
-        if min(n - self._unpaired_at_last_pair[kind] for kind, n in pairer.unpaired().items()) < UNPAIRED:
-            return ""
-        return (
-            f"predictions and labels do not pair; the nearest stamps are {pairer.nearest_miss()} s apart: "
-            "set pairing.tolerance, or raise queue_megabytes if one of them comes late"
         )
 
 

@@ -108,7 +108,11 @@ def test_parts_merge_into_what_several_sources_give(ause, street, whole, tmp_pat
     assert ause("merge", *(part / "out" for part in parts), "--out", tmp_path / "merged")[0] == 0
     assert ause("evaluate", *parts, "--out", tmp_path / "both")[0] == 0
     assert read_report(tmp_path / "merged") == read_report(tmp_path / "both")
-    assert figures(tmp_path / "merged", FIGURES[:4]) == figures(whole, FIGURES[:4])
+    merged, one_source = read_report(tmp_path / "merged"), read_report(whole)
+    for report in merged, one_source:  # these two depend on where one source ends and the next begins
+        for entry in [*report["classes"].values(), report["all"]]:
+            del entry["interval"], entry["thresholds"]
+    assert [merged[key] for key in FIGURES[:4]] == [one_source[key] for key in FIGURES[:4]]
     assert "would count twice" in ause("merge", whole, tmp_path / "both", "--out", tmp_path)[1]
 
 
@@ -184,9 +188,9 @@ def test_ctrl_c_keeps_a_partial_report(ause, street_folder, tmp_path, monkeypatc
             (tmp_path / leaf / f"{number:06}.{suffix}").symlink_to(street_folder / leaf / f"000000.{suffix}")
     add = evaluate._add
 
-    def add_then_interrupt(evaluator, segmenter, job):
-        add(evaluator, segmenter, job)
-        if job[0].name == "000002":
+    def add_then_interrupt(evaluator, segmenter, task, record):
+        add(evaluator, segmenter, task, record)
+        if task.scan.name == "000002":
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     monkeypatch.setattr(evaluate, "_add", add_then_interrupt)
@@ -200,7 +204,9 @@ def test_autowares_cloud_with_names_that_must_stay_text(ause, tmp_path):
     classes = {name: {"ids": [number], "colour": [9, 9, 9]} for number, name in enumerate(names)}
     (tmp_path / "set.yaml").write_text(yaml.safe_dump({"classes": classes, "ignored": [255]}))
     params = (Path(__file__).parents[2] / "config/autoware.yaml").read_text()
-    (tmp_path / "params.yaml").write_text(params.replace("/path/to/classes.yaml", str(tmp_path / "set.yaml")))
+    (tmp_path / "params.yaml").write_text(
+        params.replace("classes: autoware", f"classes: {tmp_path / 'set.yaml'}")
+    )
     predictions, labels = noisy_pair(0)
     xyz, ids = np.column_stack(labels.xyz()), (predictions.field("label") // 30).astype(np.uint8)
     ids[:10], truth = 255, labels.field("label") // 30

@@ -126,7 +126,11 @@ def test_saved_results_merge_into_exactly_the_whole(street, tmp_path):
     def guessed(scan):
         xyz = np.column_stack(scan.points.xyz())
         return predictions_of(
-            xyz, np.where(xyz[:, 0] > 0, 40, 70), scan.points.field("intensity") / 2, frame="velodyne"
+            xyz,
+            np.where(xyz[:, 0] > 0, 40, 70),
+            scan.points.field("intensity") / 2,
+            scan.points.stamp,
+            "velodyne",
         )
 
     predictions = {scan.name: guessed(scan) for scan in street}

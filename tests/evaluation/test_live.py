@@ -8,15 +8,12 @@ import pytest
 from ause_ros.evaluation.drift import drift
 from ause_ros.evaluation.evaluator import Evaluator
 from ause_ros.evaluation.live import LiveEvaluation, MonitorSettings
-from ause_ros.evaluation.pairing import LABELS, PREDICTIONS, StampPairer
 from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.metrics.summary import worsened
-from ause_ros.segmentation.intensity import SensorReader
-from ause_ros.segmentation.sensor import Sensor
 from ause_ros.sources.semantickitti import KittiSequence
 from tests.scenes import cloud_of, noisy_pair, nuscenes_scans, points_of
 
-PAIRS = [noisy_pair(number, number * 10**8) for number in range(12)]
+PAIRS = [noisy_pair(number, (number + 1) * 10**8) for number in range(12)]
 
 
 def played(pairs, live=None, **settings):
@@ -35,7 +32,12 @@ def test_either_may_come_first_and_late_and_with_gaps():
         live.add_predictions(predictions)
     live.add_labels(PAIRS[8][1])
     assert live.result.summary() == played(PAIRS[:9:2]).result.summary()
-    assert +live.counted().counts == {"unpaired_labels": 4, "unpaired_predictions": 1}
+    assert live.counted().scan_counts() == {
+        "evaluated": 5,
+        "skipped": 0,
+        "unpaired_labels": 4,
+        "unlabelled": 1,
+    }
 
 
 @pytest.mark.parametrize(("tolerance", "scans"), [(0, 0), (0.004, 0), (0.005, 12)])
@@ -46,17 +48,24 @@ def test_stamps_pair_within_the_tolerance(tolerance, scans):
 
 
 def test_the_queues_are_bounded():
-    pairer = StampPairer(0, memory=3 * PAIRS[0][1].nbytes)
-    for _, labels in PAIRS:
-        pairer.add(LABELS, labels)
-    assert pairer.add(PREDICTIONS, PAIRS[-1][0]) is PAIRS[-1][1]
-    assert pairer.add(PREDICTIONS, PAIRS[-4][0]) is None
+    live, pairs = (
+        LiveEvaluation(MonitorSettings(queue_megabytes=1)),
+        [noisy_pair(n, n * 10**8, 20_000) for n in range(5)],
+    )
+    for _, labels in pairs:  # of 320 kB each
+        live.add_labels(labels)
+    assert [live.add_predictions(predictions) is not None for predictions, _ in pairs[:0:-1]] == [
+        True,
+        True,
+        True,
+        False,
+    ]
 
 
 def test_a_loop_or_a_seek_counts_no_scan_twice():
     live = played([*PAIRS[4:8], *PAIRS, *PAIRS[2:5]])
     assert live.result.summary() == played(PAIRS).result.summary()
-    assert (live.run, live.result.counts["repeated"]) == (1, 7)
+    assert (live.run, live.counts()["repeated"]) == (1, 7)
 
 
 def test_another_model_starts_a_new_run():
@@ -99,7 +108,7 @@ def test_a_late_fault_shows_in_the_window():
 def profile(segmenter, clouds):
     evaluator = Evaluator(EvaluationSettings())
     for cloud in clouds:
-        evaluator.watch(evaluator.read.predictions(segmenter(SensorReader(Sensor())(cloud)).on(cloud)))
+        evaluator("", segmenter(segmenter.reader()(cloud)).on(cloud), None)
     return evaluator.result.profile.summary(segmenter.classes.names)
 
 

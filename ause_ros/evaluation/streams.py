@@ -1,0 +1,138 @@
+"""Live predictions and labels, which wait for each other in bounded queues."""
+
+import statistics
+from collections import deque
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from ause_ros.core.cloud import Cloud
+from ause_ros.core.pairing import LABELS, SCANS, Message, StampPairer
+from ause_ros.core.stamps import stamp_name
+from ause_ros.evaluation.ledger import KeyTable, scan_key
+from ause_ros.metrics.points import ScanInfo
+
+MAX_WAITING = 1000  # clouds of a kind, however small
+UNPAIRED = 20  # clouds of each kind without one pair, before it is worth a warning
+SILENT = 10  # scans without a label message, before labels count as stopped
+_LEFT, _PAIRED = 0, 1
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A cloud of predictions or of labels."""
+
+    scan: ScanInfo
+    cloud: Cloud
+    digest: int  # of its points
+
+    @classmethod
+    def of(cls, cloud: Cloud, digest: int) -> "Arrival":
+        return cls(ScanInfo(stamp_name(cloud.stamp), key=scan_key(cloud, digest)), cloud, digest)
+
+
+class Streams:
+    """Pairs the two streams. Past `memory` bytes, the cloud that has waited longest is given up."""
+
+    def __init__(self, tolerance: float, memory: int) -> None:
+        self._pairer, self._memory, self._numbers = StampPairer(tolerance), memory, count()
+        self._gaps: deque[int] = deque(maxlen=5)  # scans between recent label messages
+        self.restart()
+
+    def restart(self) -> None:
+        """For a new run. Waiting labels stay true, but waiting predictions may be another model's."""
+        scans, labels = self._pairer.waiting[SCANS], self._pairer.waiting[LABELS]
+        for message in list(scans.by_arrival.values()):
+            scans.remove(message)
+        self._labels = KeyTable()
+        for message in labels.by_arrival.values():
+            self._labels.raise_to(message.content.scan.key, _LEFT)
+        self.received, self.paired = {SCANS: 0, LABELS: len(labels.by_arrival)}, 0
+        self._since_pair, self._scans_since_labels = {SCANS: 0, LABELS: 0}, 0
+
+    def add(self, kind: str, arrival: Arrival) -> Arrival | None:
+        """The partner of `arrival`, if that is waiting. Otherwise `arrival` waits."""
+        self._count(kind, arrival)
+        message = Message(arrival.cloud.stamp, next(self._numbers), arrival.digest, arrival)
+        self._refresh_copies(kind, message)
+        if (partner := self._pairer.add(kind, message)) is None:
+            self._give_up_oldest()
+            return None
+        self.paired, self._since_pair = self.paired + 1, {SCANS: 0, LABELS: 0}
+        self._labels.raise_to((arrival if kind == LABELS else partner.content).scan.key, _PAIRED)
+        found: Arrival = partner.content
+        return found
+
+    def part(self, predictions: Arrival, labels: Arrival) -> bool:
+        """Undo a pair whose points do not fit, if its stamp is shared by other clouds, and say so."""
+        stamp = labels.cloud.stamp
+        if predictions.digest == labels.digest or not self._pairer.is_ambiguous(stamp):
+            return False
+        self._pairer.require_same_points(stamp)
+        self.paired -= 1
+        self._labels.put(labels.scan.key, _LEFT)
+        for kind, arrival in (SCANS, predictions), (LABELS, labels):
+            message = Message(arrival.cloud.stamp, next(self._numbers), arrival.digest, arrival)
+            self._pairer.waiting[kind].add(message)
+        return True
+
+    def surplus_labels(self) -> dict[str, int]:
+        """The label messages that have no scan, whether they still wait or were given up."""
+        unpaired = int(np.sum(self._labels.values() == _LEFT))
+        left = self.received[LABELS] - self.paired
+        return {"unpaired_labels": unpaired, "repeated_labels": left - unpaired}
+
+    def unpaired(self) -> dict[str, int]:
+        """Of each kind, the messages that were given up or still wait."""
+        return {
+            "predictions": self.received[SCANS] - self.paired,
+            LABELS: self.received[LABELS] - self.paired,
+        }
+
+    def nearest_miss(self) -> float | None:
+        return self._pairer.nearest_miss()
+
+    def warnings(self) -> dict[str, str]:
+        """By kind, the signs that scans go unscored."""
+        found = {}
+        if min(self._since_pair.values()) >= UNPAIRED:
+            found["pairing"] = (
+                f"predictions and labels do not pair; the nearest stamps are {self.nearest_miss()} s apart: "
+                "set pairing.tolerance, or raise queue_megabytes if one of them comes late"
+            )
+        if self._gaps and self._scans_since_labels >= max(SILENT, 3 * statistics.median_low(self._gaps)):
+            found["labels_stopped"] = (
+                f"the labels have stopped: the scores leave out the last {self._scans_since_labels} scans"
+            )
+        return found
+
+    def _count(self, kind: str, arrival: Arrival) -> None:
+        self.received[kind] += 1
+        self._since_pair[kind] += 1
+        if kind == SCANS:
+            self._scans_since_labels += 1
+            return
+        self._labels.raise_to(arrival.scan.key, _LEFT)
+        self._gaps.append(self._scans_since_labels if self._gaps else 0)
+        self._scans_since_labels = 0
+
+    def _refresh_copies(self, kind: str, message: Message) -> None:
+        """A copy of this cloud that still waits from an earlier replay must not outlive a correction."""
+        waiting = self._pairer.waiting[kind]
+        for copy in waiting.with_points_of(message):
+            if copy.content.scan.key == message.content.scan.key:
+                waiting.remove(copy)
+                waiting.add(replace(copy, content=message.content))
+
+    def _give_up_oldest(self) -> None:
+        while True:
+            sizes = {
+                waiting: sum(message.content.cloud.nbytes for message in waiting.by_arrival.values())
+                for waiting in self._pairer.waiting.values()
+            }
+            fullest = max(sizes, key=lambda waiting: (len(waiting.by_arrival) > MAX_WAITING, sizes[waiting]))
+            waits = len(fullest.by_arrival)
+            if waits <= 1 or (waits <= MAX_WAITING and sum(sizes.values()) <= self._memory):
+                return
+            fullest.remove(next(iter(fullest.by_arrival.values())))

@@ -68,6 +68,18 @@ def match(
     return Match(np.concatenate([label_of_point, missed]), places.take(missed, axis=1))
 
 
+def truth_by_point(
+    cloud: Cloud,
+    xyz: np.ndarray,
+    labels: Cloud,
+    truth: np.ndarray,
+    pairing: Pairing,
+    transforms: TransformTree | None = None,
+) -> np.ndarray:
+    """`truth`, which is in the order of `labels`, for the cloud's (3, N) `xyz` alone. 0 is no label."""
+    return match(cloud, xyz, labels, np.zeros(len(truth), bool), pairing, transforms).arranged(truth)
+
+
 def _in_frame_of(
     predictions: Cloud, labels: Cloud, pairing: Pairing, transforms: TransformTree | None
 ) -> tuple[np.ndarray, float]:

@@ -1,18 +1,93 @@
-"""How every CPU kernel is compiled."""
+"""How every numba kernel is compiled and cached."""
 
-from collections.abc import Callable
-from functools import partial
+import hashlib
+import logging
+import pickle
+from collections.abc import Callable, Iterator
+from functools import cache
+from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+log = logging.getLogger(__name__)
 
 
 def compiled(function: F) -> F:
     """Compile on first use, cache on disk, and let other threads run meanwhile."""
-    jit = partial(numba.njit, nogil=True, error_model="numpy")
+    kernel = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     try:
-        return cast(F, jit(cache=True)(function))
+        kernel._cache = _Cache(function)  # what cache=True would set
     except RuntimeError:  # neither the installation nor the home folder can be written
-        return cast(F, jit()(function))
+        kernel._cache.save_overload = lambda *_: _warn_once("no folder for it can be written")
+    return cast(F, kernel)
+
+
+class _Cache(FunctionCache):
+    """numba's disk cache, which by itself watches only the kernel's own file and lets disk errors through.
+
+    These hooks are private to numba. Tests fail if one of them stops working.
+    """
+
+    def _index_key(self, *arguments: Any) -> Any:
+        frozen = "\n".join(_frozen_into(self._py_func, set()))
+        return super()._index_key(*arguments), hashlib.sha256(frozen.encode()).hexdigest()
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except (OSError, EOFError, pickle.UnpicklingError):  # cut short, as by a power failure
+            self._guarded(self.flush)
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        self._guarded(super().save_overload, *arguments)
+
+    def _guarded(self, write: Callable[..., None], *arguments: Any) -> None:
+        try:
+            write(*arguments)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            _warn_once(getattr(error, "strerror", None) or "it is damaged")
+
+
+def _frozen_into(function: Any, seen: set[Any]) -> Iterator[str]:
+    """The code and global constants that are compiled into `function`, and into the kernels it calls."""
+    seen.add(function)
+    codes = list(_nested(function.__code__))
+    names = [name for code in codes for name in code.co_names]
+    for code in codes:
+        yield repr((code.co_code, code.co_names, [x for x in code.co_consts if _is_constant(x)]))
+    values = [function.__globals__.get(name) for name in names]
+    modules = [value for value in values if isinstance(value, ModuleType)]
+    for value in [*values, *(vars(module).get(name) for module in modules for name in names)]:
+        if isinstance(value, np.ndarray):
+            yield repr((value.dtype, value.tolist()))
+        elif _is_constant(value):
+            yield repr(value)
+        elif is_jitted(value) and value.py_func not in seen:
+            yield from _frozen_into(value.py_func, seen)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _nested(inner)
+
+
+def _is_constant(value: Any) -> bool:
+    return isinstance(value, int | float | str | tuple | np.generic)
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    log.warning(
+        "the cache of compiled kernels cannot be saved (%s), so every start takes some seconds longer: "
+        "set NUMBA_CACHE_DIR to a folder that can be written",
+        reason,
+    )

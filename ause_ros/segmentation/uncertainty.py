@@ -1,4 +1,4 @@
-"""MC dropout and logit sampling in plain PyTorch: the definition that the tuned kernels are tested against."""
+"""MC dropout and logit sampling in plain PyTorch: the definition that tuned kernels are tested against."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from ause_ros.segmentation.backends import kernel
+from ause_ros.core.uncertainty import estimate
 from ause_ros.segmentation.uncertainty import Masks, draw_noise, summarise
 
 
@@ -42,13 +42,26 @@ def test_a_pass_keeps_its_masks_in_any_batch():
     assert together.mean() == pytest.approx(0.8, abs=0.01)
 
 
-@pytest.mark.parametrize(
-    ("classes", "passes", "samples", "scale"), [(19, 30, 10, 3.0), (19, 1, 0, 300.0), (2, 5, 3, 1.0)]
-)
-def test_the_kernel_gives_the_definition(classes, passes, samples, scale):
-    rng = np.random.default_rng(0)
-    logits = rng.normal(0, scale, (passes, 101, classes)).astype(np.float32)
-    sigma, noise = (rng.uniform(0, 2, (101, classes)).astype(np.float32), draw_noise(0, samples, classes))
-    out = np.empty((5, 101), np.float32)
-    kernel.summarise_logits(logits, sigma, 1.0, np.arange(101), noise, (0,) * classes, out, 0)
-    assert out == pytest.approx(summarise(*map(torch.from_numpy, (logits, sigma, noise))).numpy(), abs=1e-5)
+def test_a_temperature_divides_the_noise_too():
+    noise = torch.tensor([[1.0, 0], [-1.0, 0]])
+    confidence = summarise(torch.tensor([[[2.0, 0]]]), torch.full((1, 2), 2.0), noise, temperature=2)[1, 0]
+    assert confidence == pytest.approx((1 / (1 + math.exp(-2)) + 0.5) / 2, abs=1e-6)
+
+
+def test_the_same_definition_works_on_numpy_arrays_with_zeros():
+    found = estimate(np.array([[[0.0, 1.0]], [[0.6, 0.4]]], np.float32))
+    expected = [1, 0.7, bits(0.7), bits(0.7) - bits(0.6) / 2, 0.2]
+    assert np.concatenate(found).tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_balanced_masks_drop_each_channel_once_in_five_passes():
+    dropped = ~Masks(0, range(30), 0.2, balanced=True).kept(32)
+    assert (dropped.reshape(6, 5, 32).sum(axis=1) == 1).all()
+    assert set(dropped.sum(axis=1)) == {6, 7}
+    assert len({mask.tobytes() for mask in dropped}) == 30
+    assert np.array_equal(~Masks(0, [7], 0.2, balanced=True).kept(32)[0], dropped[7])
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.15, 0.3, 0.5, 0.8])
+def test_balanced_masks_keep_any_rate(rate):
+    assert Masks(0, range(7), rate, balanced=True).kept(5000).mean() == pytest.approx(1 - rate, abs=0.01)

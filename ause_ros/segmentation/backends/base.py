@@ -28,9 +28,12 @@ class Backend(ABC, Generic[Logits]):
 
     name: str
 
-    def __init__(self, network: Network, ids: np.ndarray, device: torch.device) -> None:
+    def __init__(
+        self, network: Network, ids: np.ndarray, device: torch.device, precision: torch.dtype
+    ) -> None:
         """`ids` is the class set's `id_of_index`."""
-        self.network, self.ids, self.device = network, ids, device
+        self.network, self.ids, self.device, self.precision = network, ids, device, precision
+        self.place = str(device)  # where the network runs, in words
 
     @abstractmethod
     def logits(self, image: Tensor, sampling: SamplingConfig) -> Logits:

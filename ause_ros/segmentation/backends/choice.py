@@ -6,12 +6,16 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 
+from ause_ros.core.errors import InputError
 from ause_ros.segmentation.backends.base import Backend, Projector
-from ause_ros.segmentation.backends.cpu import CpuBackend
+from ause_ros.segmentation.backends.cpu.backend import CpuBackend
+from ause_ros.segmentation.backends.cpu.layers import has_kernels
 from ause_ros.segmentation.backends.cuda.backend import CudaBackend
 from ause_ros.segmentation.backends.plain import PlainBackend
+from ause_ros.segmentation.devices import choose_device, choose_precision
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.result import Segmentation
+from ause_ros.segmentation.settings import SegmenterSettings
 from ause_ros.segmentation.uncertainty import SamplingConfig
 from ause_ros.sources.street import Street
 
@@ -21,22 +25,42 @@ SAME_LABELS = 0.97
 log = logging.getLogger(__name__)
 
 
-def choose_backend(
+def choose_backend(model, device, precision, project, sampling, plain=False):  # noqa: ANN001, ANN201
+    """Until `Segmenter` calls `backend_for`."""
+    settings = SegmenterSettings(
+        device=str(device), precision=str(precision).removeprefix("torch.").replace("bfloat16", "auto")
+    )
+    return backend_for(model, settings, project, sampling, plain)
+
+
+def backend_for(
     model: Model,
-    device: torch.device,
-    precision: torch.dtype,
+    settings: SegmenterSettings,
     project: Projector,
     sampling: SamplingConfig,
     plain: bool = False,
 ) -> Backend:
-    """The fastest backend for `device`, or the definition if `plain`.
+    """The fastest backend for the settings' device and precision, or the definition if `plain`.
 
     `project` and `sampling` serve only to check a GPU.
     """
-    if plain or device.type == "cpu":
-        kind = PlainBackend if plain else CpuBackend
-        return kind(model.network, model.classes.id_of_index, device, precision)
-    return checked_gpu_backend(model, device, precision, project, sampling)
+    network, ids = model.network, model.classes.id_of_index
+    if network.external and settings.precision not in ("auto", "float32"):
+        raise InputError(f"precision is {settings.precision}, but {model.name} runs only in float32")
+    place = network.place(settings.device) if network.external else ""
+    device = choose_device("cpu" if network.external else settings.device)
+    precision = choose_precision(settings.precision, device)
+    if settings.precision == "auto" and device.type == "cpu" and (network.external or has_kernels(network)):
+        precision = torch.float32
+    backend: Backend
+    if plain:
+        backend = PlainBackend(network, ids, device, precision)
+    elif device.type == "cpu":
+        backend = CpuBackend(network, ids, precision, exact=settings.precision == "float32")
+    else:
+        backend = checked_gpu_backend(model, device, precision, project, sampling)
+    backend.place = place or backend.place
+    return backend
 
 
 def checked_gpu_backend(
@@ -51,7 +75,7 @@ def checked_gpu_backend(
     for triton in [True, False] if find_spec("triton") else [False]:
         try:
             backend = CudaBackend(*arguments, triton)
-            backend.segment(points[::2], project, sampling)  # a graph must not remember its first scan
+            backend.segment(points * np.float32(0.9), project, sampling)  # a graph must not remember a scan
             if not (fault := disagreement(backend.segment(points, project, sampling), expected)):
                 return backend
         except Exception as error:  # a missing compiler, an old card, a network that cannot be captured

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ause_ros.segmentation.backends.base import Backend, inference_copy
+from ause_ros.segmentation.devices import exclusive
 from ause_ros.segmentation.networks.base import Network
 from ause_ros.segmentation.uncertainty import SamplingConfig, summarise
 
@@ -14,7 +15,7 @@ TILE = 32_768  # pixels that the definition summarises at once
 
 
 class Passes(NamedTuple):
-    """The output of any network."""
+    """The output of any network, in float32."""
 
     logits: Tensor  # (T, H·W, C)
     sigma: Tensor  # (H·W, C): the mean over the passes, which all of them share
@@ -28,14 +29,17 @@ class PlainBackend(Backend[Passes]):
     def __init__(
         self, network: Network, ids: np.ndarray, device: torch.device, precision: torch.dtype
     ) -> None:
-        super().__init__(inference_copy(network, device, precision, tuned=False), ids, device)
+        with exclusive(device):
+            super().__init__(inference_copy(network, device, precision, tuned=False), ids, device, precision)
 
     def logits(self, image: Tensor, sampling: SamplingConfig) -> Passes:
-        shared = self.network.trunk(self.network.padded(image[None].to(self.device)))
-        return run_passes(self.network, shared, sampling)
+        with exclusive(self.device):
+            shared = self.network.trunk(self.network.padded(image[None].to(self.device)))
+            return run_passes(self.network, shared, sampling)
 
     def reduce(self, logits: Passes, pixels: np.ndarray, sampling: SamplingConfig) -> np.ndarray:
-        return reduce_by_definition(logits, pixels, sampling)
+        with exclusive(self.device):
+            return reduce_by_definition(logits, pixels, sampling)
 
 
 def run_passes(network: Network, shared: list[Tensor], sampling: SamplingConfig) -> Passes:
@@ -43,8 +47,8 @@ def run_passes(network: Network, shared: list[Tensor], sampling: SamplingConfig)
     for t in range(sampling.passes):
         f, spread = network.tail(shared, sampling.masks([t]))
         if t == 0:
-            logits = f.new_empty(sampling.passes, *by_pixel(f).shape)
-            sigma = torch.zeros_like(logits[0], dtype=torch.float32)
+            logits = f.new_empty(sampling.passes, *by_pixel(f).shape, dtype=torch.float32)
+            sigma = torch.zeros_like(logits[0])
         logits[t] = by_pixel(f)
         if spread is not None:
             sigma += by_pixel(spread)

@@ -13,11 +13,11 @@ def unproject(
     """Labels as (N,) and the other QUANTITIES as (4, N), from the (5, P) `summary` of `pixels`."""
     column = np.full(view.owner.size + 1, NOWHERE, np.int32)  # the last entry is the one for NOWHERE
     column[pixels] = np.arange(len(pixels), dtype=np.int32)
-    label, values = _empty_results(len(view.pixel))
+    (label, values), contiguous = _empty_results(len(view.pixel)), np.ascontiguousarray(summary)
 
     def fill(part: slice) -> None:
         source, seen = view.sources(part)
-        _fill(label, values, part.start, summary, column.take(source), seen, ids)
+        _fill(label, values, part.start, contiguous, column.take(source), seen, ids)
 
     in_parallel(fill, len(label))
     return label, values
@@ -28,7 +28,7 @@ def unproject_chosen(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same for some points, given each one's column of `summary` and whether the network saw it."""
     label, values = _empty_results(len(columns))
-    _fill(label, values, 0, summary, columns, np.ascontiguousarray(seen), ids)
+    _fill(label, values, 0, np.ascontiguousarray(summary), columns, np.ascontiguousarray(seen), ids)
     return label, values
 
 

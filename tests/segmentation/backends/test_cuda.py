@@ -1,4 +1,4 @@
-"""The GPU path, on a GPU where there is one. Elsewhere the CPU runs it, and Triton is interpreted."""
+"""The GPU backend, on a GPU where there is one. Elsewhere the CPU runs it, and Triton is interpreted."""
 
 import os
 import subprocess
@@ -11,80 +11,64 @@ import torch
 
 from ause_ros import Segmenter
 from ause_ros.segmentation.backends import choice
-from ause_ros.segmentation.backends.cuda import backend as device_path
-from ause_ros.segmentation.backends.cuda.backend import CudaBackend
-from ause_ros.segmentation.backends.cuda.projection import project, sources
-from ause_ros.segmentation.backends.cuda.sampling import tiled_summary
+from ause_ros.segmentation.backends.cuda import backend as cuda
+from ause_ros.segmentation.backends.cuda import graphs
+from ause_ros.segmentation.backends.cuda.backend import CudaBackend, tiled_summary
 from ause_ros.segmentation.projection import Projection
-from ause_ros.segmentation.sensor import Sensor
-from ause_ros.segmentation.settings import SegmenterSettings
-from ause_ros.segmentation.uncertainty import draw_noise
+from ause_ros.segmentation.uncertainty import SamplingConfig, draw_noise
 from tests.scenes import points_of
-from tests.segmentation.test_segmenter import values
+from tests.segmentation.backends.networks import IDS, NETWORKS, definition, random_network, values
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-if DEVICE == "cpu":
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+if DEVICE.type == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 SMALL = Projection(20, 128)
+SAMPLING = SamplingConfig(0, 8, 4, 0.2, temperature=0.2, balanced=True)
+
+
+def simulated_graph(run):
+    """Like a CUDA graph, it reads the same input tensors and overwrites the same output tensors each time."""
+    outputs = run()
+    return lambda: [kept.copy_(x) for kept, x in zip(outputs, run(), strict=True)]
 
 
 @pytest.fixture(autouse=True)
-def exact_and_small(monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    monkeypatch.setattr(device_path, "LEAST_ROOM", 256)
+def captures(monkeypatch):
+    capture, made = graphs.captured if DEVICE.type == "cuda" else simulated_graph, []
+    monkeypatch.setattr(graphs, "captured", lambda run: made.append(run) or capture(run))
+    return made
 
 
-def definition(segmenter, **changes):
-    torch.manual_seed(0)
-    model = replace(segmenter.model, projection=SMALL, **changes)
-    if changes:
-        model.temperature = 0.05
-    else:
-        model.network = segmenter.model.network
-    settings = SegmenterSettings(device=DEVICE, precision="float32", mc_samples=5, sensor=Sensor(height=2))
-    return Segmenter(model, settings, plain=True)
-
-
-def test_projection_and_the_way_back_equal_the_hosts(street):
-    scan = points_of(street[0])
-    ties = scan[:500] * (1, 1, 1, 0.5)
-    odd = [[np.nan] * 4, [0] * 4, [np.inf] * 4, [1, 1, 9, 0], [5, 0.1, -1, np.nan]]
-    points = np.vstack([scan, scan[:100], ties, odd]).astype(np.float32)
-    view, on_device = Projection()(points), torch.from_numpy(points).to(DEVICE)
-    image, owner, pixel, returns = project(on_device, Projection())
-    assert returns == view.returns == len(points) - 3
-    # Another atan2 may round a point on a pixel's edge the other way.
-    assert (pixel.cpu().numpy() != view.pixel).sum() < 20
-    assert (owner.cpu().numpy() != view.owner).sum() < 40
-    assert (np.abs(image.cpu().numpy() - view.image) > 1e-4).any(axis=0).sum() < 40
-    given = (torch.from_numpy(x).to(DEVICE) for x in (view.image, view.owner, view.pixel.astype(int)))
-    for ours, theirs in zip(sources(on_device, *given), view.sources(), strict=True):
-        assert np.array_equal(ours.cpu(), theirs)
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {},
-        {"architecture": "salsanext", "options": {"width": 4}},
-        {"architecture": "salsanext", "options": {"width": 4, "sigma": False}},
-        {"options": {"width": 4, "dropout_throughout": True}},
-    ],
-)
-def test_batched_passes_give_the_definition(segmenter, street, changes):
-    plain = definition(segmenter, **changes)
-    path = CudaBackend(plain.model.network, plain.classes.id_of_index, plain.device, plain.precision, False)
-    path.sampler.batch = 3
-    for step, passes in (40, 5), (50, 5), (900, 5), (50, 2):  # it keeps nothing of a larger scan
-        points = points_of(street[0])[::step]
-        found, expected = (
-            path.segment(points, SMALL, plain.sampling(passes), plain.lift),
-            plain(points, passes),
-        )
+@pytest.mark.parametrize("name", NETWORKS)
+def test_any_passes_and_points_give_the_definition_from_the_same_graphs(street, captures, name):
+    network = random_network(name)
+    backend, plain = (
+        CudaBackend(network, IDS, DEVICE, torch.float32, triton=False),
+        definition(network, DEVICE),
+    )
+    for step, passes in (1, 8), (900, 8), (50, 2):
+        arguments = points_of(street[0])[::step], SMALL, replace(SAMPLING, passes=passes), 0.3
+        found, expected = backend.segment(*arguments), plain.segment(*arguments)
         assert np.abs(values(found) - values(expected)).max() < 1e-4
         assert (found.label == expected.label).mean() > 0.99
-        assert found.coverage == expected.coverage
-    assert path.segment(np.zeros((0, 4)), SMALL, plain.sampling()).label.shape == (0,)
+    assert backend.segment(np.zeros((0, 4)), SMALL, SAMPLING).label.shape == (0,)
+    assert len(captures) == (1 if network.linear_head() else 2)
+
+
+def test_a_view_of_another_shape_gets_a_graph_of_its_own_and_earlier_logits_stay(captures):
+    backend = CudaBackend(random_network("narrow rangeunet"), IDS, DEVICE, torch.float32, triton=False)
+    with torch.inference_mode():
+        first = backend.logits(torch.rand(5, 16, 64), SAMPLING)
+        before = first.clone()
+        shapes = [backend.logits(torch.rand(5, rows, 64), SAMPLING).shape[1] for rows in (14, 24, 16)]
+    assert shapes == [16 * 64, 24 * 64, 16 * 64]
+    assert len(captures) == 2
+    assert torch.equal(first, before)
+
+
+@pytest.mark.skipif(DEVICE.type == "cpu", reason="no GPU")
+def test_a_gpu_takes_the_fastest_backend():
+    assert Segmenter.load().backend.name == "CUDA graphs with Triton"
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -97,7 +81,7 @@ def test_the_triton_kernel_gives_the_definition(passes, samples, scale):
     logits, sigma = scale * torch.randn(passes, 19, 200), scale * torch.rand(19, 200)
     logits[0, 0, 0] = torch.nan
     given = [x.to(DEVICE) for x in (logits, sigma, torch.from_numpy(draw_noise(0, samples, 19)))]
-    ours, theirs = fused_summary(*given), tiled_summary(*given)
+    ours, theirs = fused_summary(*given, 1.25), tiled_summary(*given, 1.25)
     assert (ours[1:] - theirs[1:]).abs().max() < 1e-4
     may_tie = (theirs[1] < 0.501) & (scale > 3)  # each huge sample is one whole vote
     assert ((ours[0] == theirs[0]) | may_tie).all()
@@ -125,23 +109,21 @@ def test_the_triton_kernel_compiles_for_an_h100_with_a_pixel_in_one_thread():
     assert b"shfl" not in ptx
 
 
-def test_a_path_that_fails_its_check_gives_way_loudly(segmenter, monkeypatch, caplog):
-    plain = definition(segmenter)
-
+def test_a_backend_that_fails_its_check_gives_way_loudly(segmenter, monkeypatch, caplog):
     def chosen(with_triton, without):
         monkeypatch.setattr(choice, "find_spec", lambda _: True)
-        monkeypatch.setattr(device_path, "_reduction", lambda triton: with_triton if triton else without)
+        monkeypatch.setattr(cuda, "_reduction", lambda triton: with_triton if triton else without)
         caplog.clear()
         return choice.checked_gpu_backend(
-            plain.model, plain.device, plain.precision, SMALL, plain.sampling()
+            segmenter.model, DEVICE, torch.float32, SMALL, segmenter.sampling()
         ).name
 
     def one_pass_only(logits, sigma, noise, temperature):
         return tiled_summary(logits[:1], sigma, noise)
 
-    assert chosen(tiled_summary, None) == "batched, with Triton"
+    assert chosen(tiled_summary, None) == "CUDA graphs with Triton"
     assert not caplog.text
-    assert chosen(one_pass_only, tiled_summary) == "batched, without Triton"
+    assert chosen(one_pass_only, tiled_summary) == "CUDA graphs without Triton"
     assert "with Triton failed its check" in caplog.text
     assert chosen(None, one_pass_only) == "plain PyTorch"
     assert "without Triton failed its check" in caplog.text

@@ -1,1 +1,1 @@
-"""The tuned path for a GPU. All of it but the CUDA graph also runs on a CPU, where it is tested."""
+"""The tuned backend for a GPU. All but the capture of a graph also runs on a CPU, where it is tested."""

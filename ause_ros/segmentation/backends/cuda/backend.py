@@ -1,93 +1,126 @@
-"""A whole scan on the device, between one upload and one download."""
+"""The tuned backend for a GPU.
 
-import threading
-import time
+The trunk is one CUDA graph, and a fixed batch of passes through the tail is another. Both depend on the
+view's shape alone, so neither the number of passes nor the number of points causes a new capture.
+"""
+
 from collections.abc import Callable
-from contextlib import nullcontext
-from functools import partial
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ause_ros.segmentation.backends.base import Backend, Projector, inference_copy, lifted
-from ause_ros.segmentation.backends.cuda.projection import project, sources
-from ause_ros.segmentation.backends.cuda.sampling import BatchedSampler, Reduction, tiled_summary
-from ause_ros.segmentation.networks.base import Network
-from ause_ros.segmentation.projection import NOWHERE, Projection, RangeView
-from ause_ros.segmentation.result import Segmentation
-from ause_ros.segmentation.uncertainty import SamplingConfig
+from ause_ros.segmentation.backends.base import Backend, inference_copy
+from ause_ros.segmentation.backends.cuda.graphs import Graphed
+from ause_ros.segmentation.backends.plain import TILE
+from ause_ros.segmentation.devices import exclusive
+from ause_ros.segmentation.networks.base import LinearHead, Network
+from ause_ros.segmentation.uncertainty import SamplingConfig, summarise
 
-LEAST_ROOM = 2**17  # points; scans are padded to a power of two, so that one graph serves them all
+# Passes at once. cuDNN picks its kernels by shape, so a batch that followed free memory would change results.
+BATCH = 6
+
+Reduction = Callable[[Tensor, Tensor, Tensor, float], Tensor]
+"""From logits of (T, C, P), σ of (C, P), noise of (S, C) and a temperature, to QUANTITIES as (5, P)."""
 
 
-class CudaBackend(Backend[tuple[Tensor, Tensor]]):
-    """With a fixed `Projection`, a whole scan is one CUDA graph. Other views are made on the CPU."""
+def tiled_summary(logits: Tensor, sigma: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
+    """The definition as a `Reduction`, for a GPU without Triton."""
+    tiles = zip(logits.mT.split(TILE, dim=1), sigma.T.split(TILE), strict=True)
+    return torch.cat([summarise(f, spread, noise, temperature) for f, spread in tiles], dim=1)
+
+
+class Outputs(NamedTuple):
+    logits: Tensor  # (T, C, P)
+    sigma: Tensor  # (C, P)
+
+
+class CudaBackend(Backend[Outputs | Tensor]):
+    """A linear head's logits are made only for the pixels wanted: its (F, H·W) features stand for them."""
 
     def __init__(
         self, network: Network, ids: np.ndarray, device: torch.device, precision: torch.dtype, triton: bool
     ) -> None:
-        super().__init__(inference_copy(network, device, precision, tuned=True), ids, device)
-        self.name = "batched, with Triton" if triton else "batched, without Triton"
-        self.sampler, self._lock = BatchedSampler(self.network, device, _reduction(triton)), threading.Lock()
-        self._ids = torch.from_numpy(ids.astype(np.int32)).to(device)
-        self._points = torch.empty(0, 4)
-        self._graphs: dict[object, Callable[[], Tensor]] = {}
+        with exclusive(device):
+            super().__init__(inference_copy(network, device, precision, tuned=True), ids, device, precision)
+        self.name = "CUDA graphs with Triton" if triton else "CUDA graphs without Triton"
+        self._reduce = _reduction(triton)
+        self._trunk, self._tail = Graphed(self.network.trunk), Graphed(self._one_batch)
+        self._channels: list[int] = []  # of each dropout in the tail
+        self._scales, self._noise = lru_cache(256)(self._upload_scales), lru_cache(256)(self._upload_noise)
 
-    def logits(self, image: Tensor, sampling: SamplingConfig) -> tuple[Tensor, Tensor]:
-        return self.sampler.logits(image.to(self.device), sampling)
+    def logits(self, image: Tensor, sampling: SamplingConfig) -> Outputs | Tensor:
+        with exclusive(self.device):
+            shared = self._trunk(self.network.padded(image[None].to(self.device)))
+            if self.network.linear_head() is None:
+                return self._through_tail(shared, sampling)
+            return shared[0][0].flatten(1)
 
-    def reduce(
-        self, logits: tuple[Tensor, Tensor], pixels: np.ndarray, sampling: SamplingConfig
-    ) -> np.ndarray:
-        (f, sigma), at = logits, torch.from_numpy(pixels).to(self.device)
-        return self.sampler.reduce(f.index_select(2, at), sigma.index_select(1, at), sampling).cpu().numpy()
+    def reduce(self, logits: Outputs | Tensor, pixels: np.ndarray, sampling: SamplingConfig) -> np.ndarray:
+        with exclusive(self.device):
+            chosen, head = torch.from_numpy(pixels).to(self.device), self.network.linear_head()
+            if isinstance(logits, Outputs):
+                f, sigma = (x.index_select(-1, chosen) for x in logits)
+            else:
+                assert head is not None
+                f, sigma = self._through_head(logits.index_select(1, chosen).float(), head, sampling)
+            return (
+                self._reduce(f, sigma, self._noise(sampling, len(sigma)), sampling.temperature).cpu().numpy()
+            )
 
-    @torch.inference_mode()
-    def segment(
-        self, points: np.ndarray, project: Projector, sampling: SamplingConfig, lift: float = 0.0
-    ) -> Segmentation:
-        start, device = time.perf_counter(), self.device
-        points = np.require(points, np.float32, ["C", "A", "W"])
-        with self._lock, torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-            if not isinstance(project, Projection):
-                return super().segment(points, project, sampling, lift)
-            self._upload(points)
-            key = project, sampling, lift
-            run = partial(self._segment, self._points, *key)
-            if key not in self._graphs:
-                self._graphs[key] = _captured(run) if device.type == "cuda" else run
-            packed = self._graphs[key]().cpu().numpy()
-        view, label, values = self._unpacked(packed, points, project)
-        return Segmentation.of(label, values, view, {"sample": time.perf_counter() - start})
+    def _through_head(self, features: Tensor, head: LinearHead, sampling: SamplingConfig) -> Outputs:
+        """Dropping a channel is dropping its weights, so all passes are one matrix product."""
+        assert head.logits.bias is not None
+        scales = self._scales(sampling, range(sampling.passes), (len(features),))
+        weights = (head.logits.weight.flatten(1) * scales[:, None]).flatten(0, 1)  # (T·C, F)
+        logits = torch.addmm(head.logits.bias.repeat(sampling.passes)[:, None], weights, features)
+        logits = logits.unflatten(0, (sampling.passes, head.logits.out_channels))
+        if head.sigma is None:
+            return Outputs(logits, torch.zeros_like(logits[0]))
+        assert head.sigma.bias is not None
+        raw = torch.addmm(head.sigma.bias[:, None], head.sigma.weight.flatten(1), features)
+        return Outputs(logits, nn.functional.softplus(raw))
 
-    def _upload(self, points: np.ndarray) -> None:
-        needed = max(len(points), LEAST_ROOM)
-        if not needed <= len(self._points) < 4 * needed:
-            self._graphs.clear()
-            self._points = torch.empty(1 << (needed - 1).bit_length(), 4, device=self.device)
-        self._points[: len(points)].copy_(torch.from_numpy(points))
-        self._points[len(points) :].zero_()  # no return
+    def _through_tail(self, shared: list[Tensor], sampling: SamplingConfig) -> Outputs:
+        """The last batch is filled up with passes that are thrown away."""
+        self._channels = self._channels or _dropout_channels(self.network, shared)
+        for first in range(0, sampling.passes, BATCH):
+            scales = self._scales(sampling, range(first, first + BATCH), tuple(self._channels))
+            f, spread = (x[: sampling.passes - first].flatten(2) for x in self._tail(scales, *shared))
+            if first == 0:
+                logits = f.new_empty(sampling.passes, *f.shape[1:])
+                sigma = torch.zeros_like(logits[0], dtype=torch.float32)
+            logits[first : first + BATCH] = f
+            sigma += spread.sum(dim=0, dtype=torch.float32)
+        return Outputs(logits, sigma / sampling.passes)
 
-    def _segment(self, points: Tensor, projection: Projection, draw: SamplingConfig, lift: float) -> Tensor:
-        """Everything that the host needs, as the bits of one int32 vector."""
-        image, owner, pixel, returns = project(points, projection)
-        by_pixel = self.sampler.reduce(*self.sampler.logits(lifted(image, lift), draw), draw)
-        source, seen = sources(points, image, owner, pixel)
-        by_point = by_pixel[:, source.clamp(min=0)]
-        label = self._ids[(by_point[0].long() + 1).where(source != NOWHERE, 0)]
-        values = torch.cat([by_point[1:2].where(seen, 0), by_point[2:].where(seen, 1)])
-        parts = image.view(torch.int32), owner, values.view(torch.int32), label, pixel, returns
-        return torch.cat([part.int().flatten() for part in parts])
+    def _one_batch(self, scales: Tensor, *shared: Tensor) -> list[Tensor]:
+        layers = iter(scales.split(self._channels, dim=1))
+        copies = [x.expand(BATCH, *x.shape[1:]) for x in shared]
+        f, spread = self.network.tail(copies, lambda x: x * next(layers).to(x.dtype)[:, :, None, None])
+        return [f, torch.zeros_like(f) if spread is None else spread]
 
-    def _unpacked(
-        self, packed: np.ndarray, points: np.ndarray, projection: Projection
-    ) -> tuple[RangeView, np.ndarray, np.ndarray]:
-        height, width = projection.height, projection.width
-        planes = packed[: 6 * height * width].reshape(6, height, width)
-        rows = packed[planes.size : -1].reshape(6, -1)[:, : len(points)]
-        view = RangeView(points, planes[:5].view(np.float32), planes[5], rows[5], int(packed[-1]))
-        return view, rows[4].astype(np.uint16), rows[:4].view(np.float32)
+    def _upload_scales(self, sampling: SamplingConfig, passes: range, channels: tuple[int, ...]) -> Tensor:
+        """(passes, all channels): 0 where dropped, and 1 / (1 - rate) elsewhere."""
+        masks = sampling.masks(passes)
+        kept = np.hstack([np.empty((len(passes), 0)), *map(masks.kept, channels)])
+        return torch.from_numpy(kept / (1 - sampling.rate)).to(self.device, torch.float32)
+
+    def _upload_noise(self, sampling: SamplingConfig, classes: int) -> Tensor:
+        return torch.from_numpy(sampling.noise(classes)).to(self.device)
+
+
+def _dropout_channels(network: Network, shared: list[Tensor]) -> list[int]:
+    channels = []
+
+    def record(x: Tensor) -> Tensor:
+        channels.append(x.shape[1])
+        return x.clone()
+
+    network.tail(shared, record)
+    return channels
 
 
 def _reduction(triton: bool) -> Reduction:
@@ -96,19 +129,3 @@ def _reduction(triton: bool) -> Reduction:
     from ause_ros.segmentation.backends.cuda.reduction import fused_summary
 
     return fused_summary
-
-
-def _captured(run: Callable[[], Tensor]) -> Callable[[], Tensor]:
-    """`run` as a CUDA graph. A first run on a side stream compiles, uploads and allocates."""
-    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        run()
-    with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-        out = run()
-
-    def replay() -> Tensor:
-        graph.replay()
-        return out
-
-    return replay

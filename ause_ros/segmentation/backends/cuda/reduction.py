@@ -15,6 +15,8 @@ def fused_summary(logits: Tensor, sigma: Tensor, noise: Tensor, temperature: flo
     """QUANTITIES as (5, P), from contiguous logits of (T, C, P), σ of (C, P) and noise of (S, C)."""
     passes, classes, pixels = logits.shape
     out = logits.new_empty(len(QUANTITIES), pixels, dtype=torch.float32)
+    if not pixels:  # a grid may not be empty
+        return out
     sizes = pixels, passes, len(noise), classes, triton.next_power_of_2(classes), BLOCK
     _summarise[(triton.cdiv(pixels, BLOCK),)](logits, sigma, noise, out, 1 / temperature, *sizes)
     return out

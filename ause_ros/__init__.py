@@ -5,20 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ause_ros.core.errors import InputError
+    from ause_ros.evaluation.arrays import Scorer, score
     from ause_ros.metrics.ause import AuseMeter
     from ause_ros.metrics.roc import confidence_roc
     from ause_ros.segmentation.importers.module import wrap_module
     from ause_ros.segmentation.segmenter import Segmenter
 
 __version__ = "0.1.0"
-__all__ = ["AuseMeter", "InputError", "Segmenter", "confidence_roc", "wrap_module"]
+__all__ = ["AuseMeter", "InputError", "Scorer", "Segmenter", "confidence_roc", "score", "wrap_module"]
 
 # The module of each name. It is imported on first use, so that scoring alone never imports torch.
 _MODULES = {
     "AuseMeter": "metrics.ause",
     "InputError": "core.errors",
+    "Scorer": "evaluation.arrays",
     "Segmenter": "segmentation.segmenter",
     "confidence_roc": "metrics.roc",
+    "score": "evaluation.arrays",
     "wrap_module": "segmentation.importers.module",
 }
 

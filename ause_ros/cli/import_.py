@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ause_ros.cli.terminal import say, warn
+from ause_ros.core.classes import ClassSet
 from ause_ros.core.errors import InputError
 from ause_ros.core.model_file import SUFFIX
 
@@ -87,7 +88,7 @@ def _beside(file: Path, name: str) -> str:
 
 def _published_arch_cfg(file: Path, classes: str) -> str:
     """Only the published SalsaNext has a known range view without its arch_cfg.yaml."""
-    if _is_onnx(file) or classes != KITTI:
+    if _is_onnx(file) or ClassSet.load(classes) != ClassSet.load(KITTI):
         raise InputError(
             f"there is no arch_cfg.yaml beside {file}, so its range view and normalisation are unknown: "
             f"give --arch-cfg FILE, or --arch-cfg {KITTI} if it was trained on SemanticKITTI at 64x2048"

@@ -1,5 +1,7 @@
 """Small networks and configurations in the forms that users bring."""
 
+import warnings
+
 import numpy as np
 import torch
 import yaml
@@ -46,6 +48,12 @@ def assert_same_softmax(model, logits, tolerance=1e-4):
     """Without dropout, the model gives the softmax of these logits."""
     found = model.network(image())[0]
     assert torch.allclose(found.softmax(dim=1), logits.float().softmax(dim=1), atol=tolerance)
+
+
+def export_onnx(module, inputs, path, **how):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(module, tuple(inputs), path, dynamo=False, **how)
 
 
 def write_arch_cfg(folder, **changes):

@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import onnx
 import pytest
@@ -17,6 +15,7 @@ from tests.segmentation.importers.examples import (
     VIEW,
     SmallNet,
     assert_same_softmax,
+    export_onnx,
     normalised,
     write_arch_cfg,
 )
@@ -27,11 +26,7 @@ def export(tmp_path):
     """Writes model.onnx and its arch_cfg.yaml."""
 
     def run(module, *example, **how):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            torch.onnx.export(
-                module, example or (normalised(),), tmp_path / "model.onnx", dynamo=False, **how
-            )
+        export_onnx(module, example or [normalised()], tmp_path / "model.onnx", **how)
         write_arch_cfg(tmp_path)
 
     return run

@@ -7,7 +7,7 @@ import torch
 
 from ause_ros import Segmenter
 from ause_ros.core.classes import ClassSet
-from ause_ros.segmentation.importers.salsanext import NORMALISATION
+from ause_ros.segmentation.importers.config import KITTI_NORMALISATION
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.networks.salsanext import SalsaNext
 from ause_ros.training.recipe import Recipe
@@ -18,7 +18,7 @@ from ause_ros.training.store import DatasetStatistics
 @pytest.fixture(scope="module")
 def original():
     torch.manual_seed(0)
-    return SalsaNext(20, NORMALISATION, sigma=False).eval()
+    return SalsaNext(20, KITTI_NORMALISATION, sigma=False).eval()
 
 
 class Trap:

@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,15 @@ def segmenter():
     from ause_ros import Segmenter
 
     return Segmenter.load(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def first_starter(tmp_path_factory):
+    """The model that the first release bundled. It has a fixed projection."""
+    path = tmp_path_factory.mktemp("released") / "starter.safetensors"
+    command = ["git", "show", "3f78cdb:ause_ros/segmentation/starter.safetensors"]
+    path.write_bytes(subprocess.check_output(command, cwd=Path(__file__).parent))
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -59,13 +59,16 @@ class Street:
         self._scans, self._seed = scans, seed
         rng = np.random.default_rng(seed)
         road = Solid(ROAD, BOX, (0, 0, -0.5), (400, 400, 1))
-        solids = [road, *_roadside(rng, -1), *_roadside(rng, 1)]
+        solids = [road, *_roadside(rng, -1, varied), *_roadside(rng, 1, varied)]
         self._beams, self._columns, self._height = _random_sensor(rng) if varied else HDL_64E
         if varied:
             solids += _traffic(rng)
         kinds, self._shapes, self._centres, self._sizes, self._gaps = map(np.array, zip(*solids, strict=True))
         self._surfaces = np.array([SURFACES[kind] for kind in kinds])
         self._surfaces *= rng.uniform((0.8, 0.6, 0.3), (1.2, 1.3, 1.3), self._surfaces.shape)
+        if varied:  # mown lawns, and a sensor that sees brightness differently
+            self._surfaces[kinds == TERRAIN, 2] *= rng.uniform(0.1, 1)
+            self._surfaces[:, 1] *= rng.uniform(0.3, 1)
         self._labels = kinds.astype(np.uint32)
         for kind, label in PLANTED.items() if planted else ():
             in_view = (kinds == kind) & (self._centres[:, 2] - self._sizes[:, 2] / 2 < 1)  # no tree crowns
@@ -130,7 +133,7 @@ def _traffic(rng: np.random.Generator) -> Iterator[Solid]:
     yield Solid(BUILDING, BOX, (u(-30, 30), y, top / 2), (u(15, 50), 10, top), u(-0.1, 0.1))
 
 
-def _roadside(rng: np.random.Generator, side: int) -> Iterator[Solid]:
+def _roadside(rng: np.random.Generator, side: int, varied: bool) -> Iterator[Solid]:
     def standing(kind: int, shape: int, x: float, y: float, z: float, *size: float) -> Solid:
         return Solid(kind, shape, (x, side * y, z + size[2] / 2), (size[0], size[1], size[2]))
 
@@ -140,8 +143,8 @@ def _roadside(rng: np.random.Generator, side: int) -> Iterator[Solid]:
 
     u = rng.uniform
     kerb, step = u(1.6, 7), u(0.05, 0.16)
-    path = kerb + u(0.8, 3) * (rng.random() < 0.25)  # perhaps behind a strip of grass
-    lawn = path + u(1.2, 6)
+    path = kerb + u(0.8, 3) * (rng.random() < (0.6 if varied else 0.25))  # perhaps behind a strip of grass
+    lawn = path + u(1.2, 3.5 if varied else 6)
     yield standing(TERRAIN, BOX, 0, kerb + 100.01, 0, 400, 200, step - 0.002)
     yield standing(SIDEWALK, BOX, 0, (path + lawn) / 2, 0, 400, lawn - path, step)
     for x in along(8, 25):

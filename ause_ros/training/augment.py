@@ -1,15 +1,17 @@
 """New scenes from few scans, made in the range view, where the nearest return wins each pixel."""
 
+from itertools import takewhile
+
 import numpy as np
 
 from ause_ros.core.classes import ClassSet
-from ause_ros.training import sensor_effects
+from ause_ros.training import ground, sensor_effects
 from ause_ros.training.labels import LabelTable
 from ause_ros.training.patch import FLAT, INTENSITY, LABEL, NO_ROW, Patch, Z, nearest_rows, row_slopes
 from ause_ros.training.recipe import Augmentation
 from ause_ros.training.store import STEP, ScanStore, StoredScan
 
-KERBS = 0.25  # the share of crops that get one
+KERBS, LAWNS = 0.2, 0.3  # the shares of crops that get one
 PASTE_METRES = (2.0, 9.0)  # the width of what is cut out around an object
 HEIGHTS, HEIGHT_SHARES = (64, 32, 16), (0.4, 0.48, 0.12)  # rows of a crop, for a network that takes any
 LEAST_OBJECT = 15  # pixels of a label, for a scan to be pasted from
@@ -36,8 +38,8 @@ class Crops:
         known = [classes.index(name) for name in settings.paste if name in classes.names]
         self._pasted = table.within(known)
         self._objects = [c for c in known if (store.pixel_counts[:, c] >= LEAST_OBJECT).any()]
-        self._kerb = [classes.index(name) for name in settings.kerb if name in classes.names]
-        self._road = table.members[:, self._kerb[0] - 1] if len(self._kerb) == 2 else None
+        self._ground = [classes.index(name) for name in takewhile(classes.names.__contains__, settings.kerb)]
+        self._members = table.members
 
     def height(self, rng: np.random.Generator) -> int:
         """The rows of the crops in one batch."""
@@ -50,8 +52,8 @@ class Crops:
     def __call__(self, rows: int, columns: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A (5, rows, columns) range view and its (rows, columns) labels."""
         settings, patch = self.settings, self._scene(rows, columns, rng)
-        if self._road is not None and rng.random() < KERBS:
-            self._add_kerb(patch, self._road, rng)
+        if len(self._ground) >= 2:
+            self._change_ground(patch, rng)
         for _ in range(rng.poisson(settings.pastes) if self._objects else 0):
             self._paste(patch, rng)
         if rng.random() < settings.mix:
@@ -93,16 +95,12 @@ class Crops:
         patch.values[FLAT] /= nearer
         return patch
 
-    def _add_kerb(self, patch: Patch, road: np.ndarray, rng: np.random.Generator) -> None:
-        """Raise the road beyond a line, so that a kerb makes a pavement, and not its width or texture."""
-        values, yaw = patch.values, patch.yaw()
-        beyond = values[FLAT] * np.cos(yaw - rng.choice(yaw)) / rng.uniform(1.5, 7)
-        raised = road[patch.labels] & (beyond > 1) & (values[Z] < -0.5)
-        # Each beam ends sooner: on the kerb's face, or on its top.
-        on_top = 1 + rng.uniform(0.06, 0.17) / values[Z, raised]
-        values[: Z + 1, raised] *= np.maximum(1 / beyond[raised], on_top)
-        values[INTENSITY, raised] *= rng.uniform(0.95, 1.6)
-        values[LABEL, raised] = self._kerb[1]
+    def _change_ground(self, patch: Patch, rng: np.random.Generator) -> None:
+        road, sidewalk, *lawn = self._ground
+        if rng.random() < KERBS:
+            ground.add_kerb(patch, self._members[patch.labels, road - 1], sidewalk, rng)
+        if lawn and rng.random() < LAWNS:
+            ground.plant_lawn(patch, patch.labels == sidewalk, lawn[0], rng)
 
     def _paste(self, patch: Patch, rng: np.random.Generator) -> None:
         """Cut out the objects around one of a random class, and set them into the scene."""

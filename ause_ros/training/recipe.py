@@ -26,7 +26,7 @@ class Augmentation(Settings):
     paste: tuple[str, ...] = setting((), "Classes whose objects are pasted into other scans.")
     pastes: float = setting(2.0, "Mean number of objects pasted into a crop.", within=(0, 20))
     kerb: tuple[str, ...] = setting(
-        (), "Road and sidewalk class: parts of the road are raised behind a kerb, to become sidewalk."
+        (), "The road, sidewalk and perhaps terrain class. Road is raised into sidewalk, and that is grassed over."
     )
     height: float = setting(0.15, "Deviation of the mounting height, in metres.", within=(0, 2))
     intensity: float = setting(0.2, "Deviation of the intensity's log gain.", within=(0, 2))

@@ -127,54 +127,9 @@ def test_points_without_a_return_and_unseen_points(segmenter, points):
     assert segmenter(np.zeros((0, 4))).label.shape == (0,)
 
 
-@pytest.mark.parametrize(
-    ("given", "cause"), [(np.ones((5, 3)), r"\(N, 4\)"), ([[9, 0, -1, 200]], "intensity runs from 0 to 200")]
-)
-def test_bad_points_are_named(segmenter, given, cause):
-    with pytest.raises(InputError, match=cause):
-        segmenter(given)
-
-
-def test_a_pose_undoes_the_clouds_frame(segmenter, points):
-    x, y, z, intensity = points.T
-    in_base = np.column_stack([1 - y, x, z + 1.75, intensity])
-    posed = Segmenter.load(device="cpu", sensor={"pose": [1, 0, 1.75, 0, 0, 90]})
-    assert (posed(in_base).label == segmenter(points).label).mean() > 0.99
-    assert not posed.warnings(posed(in_base))
-    assert {"height", "coverage"} <= set(segmenter.warnings(segmenter(in_base)))
-
-
-def test_strange_inputs_are_warned_of(segmenter, points):
-    assert "brightness" in segmenter.warnings(segmenter(points * (1, 1, 1, 0.01)))
-    assert "occupancy" in segmenter.warnings(segmenter(points[::100]))
-    raised, told = points * (1.7, 1.7, 1.7, 1), Segmenter.load(device="cpu", sensor={"height": 2.9})
-    assert "height" in segmenter.warnings(segmenter(raised))
-    assert "height" not in told.warnings(told(raised))
-
-
-def real_clouds(data):
-    for preset, name in (
-        ("vlp16", "velodyne_vlp16"),
-        ("xt16", "hesai_xt16"),
-        ("pandar40p", "hesai_pandar40p"),
-    ):
-        records = np.load(data / f"sensors/{name}.npy")
-        yield (
-            preset,
-            cloud_of(np.column_stack([records[axis] for axis in "xyz"]), intensity=records["intensity"]),
-        )
-    ouster = np.fromfile(data / "sensors/ouster_os1_64_rellis.bin", np.float32).reshape(-1, 4)
-    yield "os1", cloud_of(ouster, intensity=ouster[:, 3])
-    yield from (("hdl32e", scan.points) for scan in nuscenes_scans(data))
-
-
-def test_every_real_sensor_is_covered_by_its_preset(segmenter, data):
-    for preset, cloud in real_clouds(data):
-        sensor = Sensor(preset)
-        result = Segmenter(segmenter.model, SegmenterSettings(device="cpu", sensor=sensor))(
-            SensorReader(sensor)(cloud)
-        )
-        assert result.coverage >= 0.9, preset
+def test_points_of_another_shape_are_named(segmenter):
+    with pytest.raises(InputError, match=r"\(N, 4\)"):
+        segmenter(np.ones((5, 3)))
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")

@@ -37,8 +37,8 @@ def metric_features(image: Tensor) -> list[Tensor]:
         softsign(spacing * 10) * 2,
         (rank * 3 - 1.5) * occupied,
         softsign((z - GROUND_Z) * 0.7) * 2 * occupied,
-        softsign(above_ground * 0.7) * 2,
-        softsign(above_ground * 6),
+        softsign((z - GROUND_Z) * 5) * occupied,
+        softsign(above_ground * 1.5) * 2,
         softsign(up_flat * 3),
         softsign(down_flat * 3),
         _sine(up_flat, up_z),
@@ -46,7 +46,7 @@ def metric_features(image: Tensor) -> list[Tensor]:
         softsign((up_z - down_z) * 5),
         softsign(left[0] * fine),
         softsign(right[0] * fine),
-        softsign(across[0]),
+        softsign(across[1] * 30),
         softsign((left[1] + right[1]) * 60),
     ]
 

@@ -21,7 +21,7 @@ augment:
   noise: 0.04
   fog: 0.12
   no_intensity: 0.2
-  kerb: [road, sidewalk]
+  kerb: [road, sidewalk, terrain]
   paste: [car, bicycle, motorcycle, truck, other-vehicle, person, bicyclist, motorcyclist, trunk, pole, traffic-sign]
 sources:
   - {path: semantickitti, share: 3.5}

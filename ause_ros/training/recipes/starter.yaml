@@ -1,15 +1,24 @@
-# The bundled model. docs/model-card.md says what it was trained on, and how these were chosen.
-steps: 7000
+# The bundled model's network, trained from scratch on the sources that you name.
+architecture: beamunet
+steps: 2000
+batch: 4
+crop: 384
+loss_pixels: 3072
+logit_samples: 4
 learning_rate: 8e-3
-dropout: 0.15
+dropout: 0.1
 simulated: 12
-temperature: 1.25
+projection.min_range: 1.0
 terms: "CC BY-NC-SA: non-commercial use only, as SemanticKITTI and KITTI require"
 augment:
-  zoom: 0.5
-  mix: 0.35
-  height: 0.08
-  intensity: 0.1
-  sparse: 0.08
-  kerb: [road, sidewalk]
-  paste: [car, bicycle, motorcycle, truck, other-vehicle, person, bicyclist, motorcyclist, trunk, pole, traffic-sign, fence]
+  zoom: 0.4
+  mix: 0.15
+  pastes: 1.5
+  height: 0.06
+  intensity: 0.2
+  sparse: 0.3
+  noise: 0.04
+  fog: 0.12
+  no_intensity: 0.2
+  kerb: [road, sidewalk, terrain]
+  paste: [car, bicycle, motorcycle, truck, other-vehicle, person, bicyclist, motorcyclist, trunk, pole, traffic-sign]

@@ -1,8 +1,10 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -11,9 +13,10 @@ from ause_ros import Segmenter
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.networks.base import LinearHead, Network
 from ause_ros.sources.bag_messages import write_bag
-from tests.scenes import ause_process, nuscenes_scans, points_of, read_report
+from tests.scenes import ause_process, nuscenes_scans, points_of, read_report, write_sequence
 
 SMALL = [
+    "--recipe=kitti",
     "--width=8",
     "--batch=2",
     "--crop=128",
@@ -71,7 +74,7 @@ def test_two_processes_under_torchrun(street_folder, tmp_path):
     )
     origin = Model.load(tmp_path / "model.safetensors").origin
     assert (origin["scans"], origin["steps"]) == (4, 3)
-    assert torch.load(tmp_path / "checkpoint.pt")["run"]["its scans or processes"].endswith(", 2]")
+    assert len(set(torch.load(tmp_path / "checkpoint.pt")["run"]["its points or labels"])) == 2
 
 
 def test_fine_tuning_on_a_bag_with_other_classes(ause, data, tmp_path):
@@ -93,19 +96,18 @@ def test_fine_tuning_on_a_bag_with_other_classes(ause, data, tmp_path):
     classes = read_report(tmp_path)["classes"]  # neither of these two is a class of the starter
     assert classes["driveable-surface"]["iou"] > 0.4
     assert classes["manmade"]["iou"] > 0.1
-    assert "non-commercial" in Model.load(tmp_path / "model.safetensors").origin["terms"]
+    tuned = Segmenter.load(tmp_path / "model.safetensors", device="cpu")
+    assert (tuned.sensor.preset, "non-commercial" in tuned.model.origin["terms"]) == ("hdl32e", True)
 
 
-def test_the_papers_experiment_prints_its_table(ause, street_folder, tmp_path):
-    (tmp_path / "held").mkdir()
-    for leaf in "velodyne", "labels":
-        (tmp_path / "held" / leaf).symlink_to(street_folder / leaf)
+def test_the_papers_experiment_prints_its_table(ause, street, street_folder, tmp_path):
+    write_sequence(street[2:], tmp_path / "held")
     code, printed = ause(
         "experiment",
         street_folder,
         "--validate",
         tmp_path / "held",
-        *SMALL,
+        *SMALL[1:],
         "--width=4",
         "--steps=2",
         "--projection.width=128",
@@ -160,3 +162,54 @@ def test_a_users_own_network_plugs_in(ause, street, street_folder, tmp_path, mon
 def test_a_bad_recipe_is_named(ause, street_folder, tmp_path, option, cause):
     code, printed = ause("train", street_folder, *SMALL, option, "--out", tmp_path)
     assert (code, cause in printed) == (2, True)
+
+
+def origin(folder):
+    return Model.load(folder / "model.safetensors").origin
+
+
+def test_a_recipe_mixes_sensors_label_sets_and_boxes(ause, street, data, tmp_path):
+    write_sequence(street, tmp_path / "street")
+    write_sequence(list(nuscenes_scans(data))[:2], tmp_path / "nuscenes-1")
+    shutil.rmtree(write_sequence(street[:1], tmp_path / "boxed") / "labels")
+    (tmp_path / "boxed/boxes.csv").write_text("scan,class,x,y,z,length,width,height,yaw\n0,truck,0,0,0,60,60,2,0")
+    (tmp_path / "recipe.yaml").write_text(
+        "architecture: beamunet\nsteps: 3\nwidth: 4\nbatch: 1\ncrop: 64\nsources:\n"
+        "- {path: street, leave_out: [1, 3], share: 2}\n"
+        "- {path: 'nuscenes-*', label_classes: nuscenes-as-semantickitti, sensor: {min_range: 2}}\n"
+        "- {path: boxed}\n"
+    )
+    arguments = "--recipe", tmp_path / "recipe.yaml", "--out", tmp_path / "run"
+    code, printed = ause("train", tmp_path, *arguments)
+    assert (code, "step 3 of 3" in printed) == (0, True), printed
+    assert origin(tmp_path / "run")["scans"] == 5
+    assert origin(tmp_path / "run")["points"]["truck"] > 10_000
+    assert "street is not in" in ause("train", tmp_path / "boxed", *arguments)[1]
+
+
+def test_validation_scans_are_never_trained_on(ause, street, street_folder, tmp_path):
+    held = write_sequence(street[1:], tmp_path / "held")
+    code, printed = ause("train", street_folder, "--validate", held, *SMALL, "--steps=1", "--out", tmp_path)
+    assert (code, "3 scans are also validation scans" in printed, origin(tmp_path)["scans"]) == (0, True, 1)
+
+
+def test_a_checkpoint_belongs_to_its_points(ause, street, tmp_path):
+    arguments = "train", write_sequence(street[:1], tmp_path / "s"), *SMALL, "--steps=1", "--out", tmp_path
+    assert ause(*arguments)[0] == 0
+    (points_of(street[0]) + np.float32([0, 0, 0.1, 0])).tofile(tmp_path / "s/velodyne/000000.bin")
+    code, printed = ause(*arguments)
+    assert (code, "differs in its points or labels" in printed) == (2, True)
+
+
+def test_sequences_choose_from_a_root(ause, street, tmp_path):
+    for number, scans in ("00", street[:1]), ("15", street[1:]):
+        write_sequence(scans, tmp_path / "sequences" / number)
+    assert ause("train", tmp_path, "--sequences=15", *SMALL, "--steps=1", "--out", tmp_path / "run")[0] == 0
+    assert origin(tmp_path / "run")["scans"] == 3
+
+
+def test_the_default_recipe_takes_other_classes_and_settings(ause, data, tmp_path):
+    folder = write_sequence(list(nuscenes_scans(data))[:1], tmp_path / "s")
+    options = "--classes=nuscenes", "--sensor.pose=0,0,0,0,0,90", "--steps=1", "--simulated=1", "--width=4"
+    assert ause("train", folder, *options, "--out", tmp_path)[0] == 0
+    assert origin(tmp_path)["scans"] == 2

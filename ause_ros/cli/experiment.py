@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Train a narrow SalsaNext under XE and under wXE, evaluate both, and print Table I."""
     begin_work()
-    base, reports = changes.over(Recipe.load(recipe)), {}
+    base, reports = Recipe.load(recipe).with_options(changes), {}
     for name in "XE", "wXE":
         loss = name.lower()
         if result := train(sources, validate or [], reading, replace(base, loss=loss), out / loss, True):

@@ -5,7 +5,6 @@ import typer
 
 from ause_ros.cli.options import Given, Out, Sources, with_settings
 from ause_ros.cli.terminal import begin_work, console, progress_bar, say
-from ause_ros.core.classes import ClassSet
 from ause_ros.core.errors import InputError
 from ause_ros.evaluation.result import Result
 from ause_ros.report.folder import check_folder, write_report
@@ -15,7 +14,8 @@ from ause_ros.training.recipe import Recipe
 
 HeldOut = Annotated[list[Path] | None, typer.Option(help="A source to validate on. Repeatable.")]
 RecipeName = Annotated[
-    str, typer.Option(help="A YAML file, or starter, full, finetune or paper. Options override it.")
+    str,
+    typer.Option(help="A YAML file, or a bundled recipe such as starter or finetune. Options override it."),
 ]
 
 
@@ -30,9 +30,10 @@ def train(
     """Returns the validation's result, if there is one. With `validated`, there must be."""
     from ause_ros.training.pipeline import MODEL, Training
     from ause_ros.training.sources import TrainingData
-    from ause_ros.training.start import load_base
+    from ause_ros.training.start import classes_to_predict, load_base
 
-    base, classes = load_base(recipe), ClassSet.load(recipe.classes)
+    base = load_base(recipe)
+    classes = classes_to_predict(recipe, base)
     data = TrainingData.open(sources, held_out, reading.over(SourceSettings()), recipe, classes)
     if validated and not data.validation:
         raise InputError("there is nothing to validate on: give --validate, or a root with sequence 08")
@@ -47,6 +48,18 @@ def train(
         result = Training(data, recipe, classes, base, check_folder(out), progress).train()
     say(f"wrote {out / MODEL}")
     return result
+
+
+def _recipe(name: str, changes: Given, out: Path) -> Recipe:
+    """A checkpoint of format 1 resumes with the bundled recipe as it was then."""
+    from ause_ros.training.checkpoint import FREE_ON_RESUME, format_1_recipe
+    from ause_ros.training.pipeline import CHECKPOINT
+
+    recipe = Recipe.load(name)
+    if not Path(name).is_file() and (stored := format_1_recipe(out / CHECKPOINT)):
+        then = Recipe.load("kitti") if name == "starter" else recipe
+        recipe = stored.updated({setting: getattr(then, setting) for setting in FREE_ON_RESUME})
+    return recipe.with_options(changes)
 
 
 @with_settings(changes=Recipe(), reading=SourceSettings())
@@ -65,5 +78,5 @@ def command(
     torchrun --nproc-per-node N -m ause_ros train ...
     """
     begin_work()
-    if result := train(sources, validate or [], reading, changes.over(Recipe.load(recipe)), out):
+    if result := train(sources, validate or [], reading, _recipe(recipe, changes, out), out):
         console.print(class_table(write_report(result, out)))

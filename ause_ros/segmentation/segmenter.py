@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +79,9 @@ class Segmenter:
     def describe(self) -> dict[str, Any]:
         """Its settings, with what `auto` and the defaults came to."""
         precision = str(self.precision).removeprefix("torch.")
-        chosen = {"model": self.model.name, "device": self._place, "precision": precision}
+        chosen: dict[str, Any] = {"model": self.model.name, "device": self._place, "precision": precision}
+        if promise := self.model.promise:
+            chosen["promise"] = asdict(promise)
         return {**replace(self.settings, sensor=self.sensor).values(), **chosen}
 
     def __str__(self) -> str:

@@ -7,8 +7,9 @@ import numpy as np
 
 from ause_ros.core.cloud import XYZ, Cloud
 from ause_ros.core.jit import compiled
-from ause_ros.core.scan import Scan
-from ause_ros.sources.semantickitti import EPOCH, FRAME, PERIOD
+from ause_ros.core.scan import Scan, Source
+from ause_ros.core.stamps import EPOCH, PERIOD
+from ause_ros.sources.file_source import FRAME
 
 CAR, PERSON, ROAD, SIDEWALK, BUILDING, FENCE = 10, 30, 40, 48, 50, 51
 TRUCK, BUS, BICYCLE, BICYCLIST = 18, 20, 11, 31
@@ -46,7 +47,7 @@ class Solid(NamedTuple):
     gaps: float = 0.0  # the share of beams that pass through
 
 
-class Street:
+class Street(Source):
     """A source of scans, a metre apart. With `planted`, three objects carry a wrong label.
 
     A `varied` street is for training. It has more kinds of traffic, and a random 64-beam sensor.

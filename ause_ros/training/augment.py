@@ -7,7 +7,7 @@ import numpy as np
 from ause_ros.core.classes import ClassSet
 from ause_ros.training import ground, sensor_effects
 from ause_ros.training.labels import LabelTable
-from ause_ros.training.patch import FLAT, INTENSITY, LABEL, NO_ROW, Patch, Z, nearest_rows, row_slopes
+from ause_ros.training.patch import FLAT, INTENSITY, NO_ROW, Patch, Z, nearest_rows, row_slopes
 from ause_ros.training.recipe import Augmentation
 from ause_ros.training.store import STEP, ScanStore, StoredScan
 

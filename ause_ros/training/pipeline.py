@@ -19,14 +19,17 @@ from ause_ros.evaluation.offline import evaluate
 from ause_ros.evaluation.result import Result
 from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.segmentation.model import Model, architecture_class
+from ause_ros.segmentation.projection import Projection
 from ause_ros.segmentation.segmenter import Segmenter
 from ause_ros.segmentation.settings import SegmenterSettings
+from ause_ros.sources.playlist import implied_label_classes
 from ause_ros.training.augment import Crops
 from ause_ros.training.checkpoint import Checkpoint
 from ause_ros.training.loop import Batches, Trainer
 from ause_ros.training.losses import class_weights
 from ause_ros.training.process_group import ProcessGroup, process_group
 from ause_ros.training.recipe import Recipe
+from ause_ros.training.sigma import fit_sigma
 from ause_ros.training.sources import TrainingData
 from ause_ros.training.start import initial_model
 from ause_ros.training.store import ScanStore
@@ -53,24 +56,40 @@ class Training:
             raise InputError(f"{self.out / MODEL} exists, and is never overwritten: choose another --out")
         self.out.mkdir(parents=True, exist_ok=True)
         with process_group(self.recipe.device) as group:
+            if self.base and (self.recipe.sigma_only or self.base.network.external):
+                return self._fit_sigma(self.base, group)
             file = self.out / f"scans-{group.rank}.tmp"
             try:
                 return self._from_store(file, group)
             finally:
                 file.unlink(missing_ok=True)
 
-    def _from_store(self, file: Path, group: ProcessGroup) -> Result | None:
+    def _projection(self) -> tuple[Projection, bool]:
+        """The new model's projection, and whether it fits its view to each scan instead."""
         recipe, base = self.recipe, self.base
         any_sensor = architecture_class(base.architecture if base else recipe.architecture).any_sensor
         projection = base.projection if base else recipe.projection
-        if not any_sensor:
-            projection = recipe.sensor.fixed_projection(projection)
-        teacher = (
-            Segmenter(base, SegmenterSettings(device=str(group.device)))
-            if base and recipe.self_training
-            else None
-        )
-        views = LabelledViews(self.data, self.classes, projection, any_sensor, teacher, group)
+        if any_sensor or (base and base.network.external):
+            return projection, any_sensor
+        return recipe.sensor.fixed_projection(projection), False
+
+    def _views(self, group: ProcessGroup) -> LabelledViews:
+        teacher = None
+        if self.base and self.recipe.self_training:
+            teacher = Segmenter(self.base, SegmenterSettings(device=str(group.device)))
+        return LabelledViews(self.data, self.classes, *self._projection(), teacher, group)
+
+    def _fit_sigma(self, base: Model, group: ProcessGroup) -> Result | None:
+        if group.size > 1:
+            raise InputError("σ alone is fitted in one process: leave torchrun out")
+        views = self._views(group)
+        labelled = ((scan.view, scan.labels) for scan in views)
+        fit_sigma(base, labelled, views.table.members, self.recipe.seed).save(self.out / MODEL)
+        return self._validate(self.recipe.device)
+
+    def _from_store(self, file: Path, group: ProcessGroup) -> Result | None:
+        recipe, base, views = self.recipe, self.base, self._views(group)
+        projection, any_sensor = self._projection()
         store = ScanStore(file, len(views.table), views)
         if not min(group.gather(len(store))):
             raise InputError(f"there are fewer labelled scans to train on than processes ({group.size})")
@@ -151,7 +170,9 @@ class Training:
             return None
         file, recipe = str(self.out / MODEL), self.recipe
         settings = SegmenterSettings(file, device, sensor=recipe.sensor).updated({"sensor.height": 0})
-        scoring = EvaluationSettings(file, recipe.label_classes)
+        scoring = EvaluationSettings(
+            file, recipe.label_classes or implied_label_classes(self.data.validation, self.classes)
+        )
         result = evaluate(self.data.validation, scoring, Segmenter(Model.load(file), settings))
         if result.partial:
             raise KeyboardInterrupt

@@ -1,6 +1,6 @@
 """Everything that decides how a model is trained."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import Field, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,8 @@ class Augmentation(Settings):
     paste: tuple[str, ...] = setting((), "Classes whose objects are pasted into other scans.")
     pastes: float = setting(2.0, "Mean number of objects pasted into a crop.", within=(0, 20))
     kerb: tuple[str, ...] = setting(
-        (), "The road, sidewalk and perhaps terrain class. Road is raised into sidewalk, and that is grassed over."
+        (),
+        "The road, sidewalk and perhaps terrain class. Road is raised into sidewalk, and that is grassed over.",
     )
     height: float = setting(0.15, "Deviation of the mounting height, in metres.", within=(0, 2))
     intensity: float = setting(0.2, "Deviation of the intensity's log gain.", within=(0, 2))
@@ -60,13 +61,17 @@ class Recipe(Settings):
     start_from: str = setting(
         "", "A model file, or `starter`, to fine-tune. It fixes the network and the projection."
     )
-    classes: str = setting("semantickitti", "The class set to predict: a name or a YAML file.")
+    classes: str = setting(
+        "", "The class set to predict: a name or a YAML file. Empty: start_from's, or semantickitti."
+    )
     label_classes: str = setting("", "The class set of the labels, if they have their own ids.")
     train_sequences: tuple[int, ...] = setting(
         (0, 1, 2, 3, 4, 5, 6, 7, 9, 10), "Of a SemanticKITTI root, those to train on."
     )
     validation_sequences: tuple[int, ...] = setting((8,), "Of such a root, those to validate on.")
-    simulated: int = setting(0, "Simulated streets to add, with one scan of each.", within=(0, 10**5))
+    simulated: int = setting(
+        0, "Simulated streets to add, with one scan of each. Not used with start_from.", within=(0, 10**5)
+    )
     self_training: bool = setting(
         False, "Learn from scans without labels too, by start_from's surest predictions."
     )
@@ -99,10 +104,30 @@ class Recipe(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.self_training or self.sigma_only) and not self.start_from:
-            raise InputError("self_training and sigma_only need a model: give start_from")
+        if self.architecture == "beamunet" and not self.start_from and self.needs_fixed_projection():
+            raise InputError(
+                "beamunet finds its own view, and has dropout only before its head: set architecture "
+                "to rangeunet, or leave projection.* and dropout_throughout as they are"
+            )
         if both := set(self.train_sequences) & set(self.validation_sequences):
             raise InputError(f"train_sequences and validation_sequences both have {sorted(both)}")
+
+    def needs_fixed_projection(self) -> bool:
+        """Whether it has settings that beamunet could not follow."""
+        return self.dropout_throughout or self.projection != Projection(min_range=self.projection.min_range)
+
+    def with_options(self, options: Mapping[str, Any]) -> "Recipe":
+        """With a command's options. One that asks for a fixed projection also chooses rangeunet."""
+        of_network = [
+            n for n in options if n.startswith(("architecture", "width", "dropout_throughout", "projection."))
+        ]
+        if of_network and options.get("start_from", self.start_from):
+            raise InputError(f"{of_network[0]} has no effect with start_from, which fixes the network")
+        if self.architecture == "beamunet":
+            fixed = self.updated({"architecture": "rangeunet", **options})
+            if fixed.needs_fixed_projection():
+                return fixed
+        return self.updated(options)
 
     @classmethod
     def load(cls, name: str | Path) -> "Recipe":

@@ -9,7 +9,8 @@ from ause_ros.core.errors import InputError
 from ause_ros.core.label_map import LabelMap
 from ause_ros.core.scan import Source
 from ause_ros.segmentation.sensor import Sensor
-from ause_ros.sources.playlist import ScanRange, require_labels, scan_ranges
+from ause_ros.sources.options import check_effect, check_options
+from ause_ros.sources.playlist import ScanRange, implied_label_classes, require_labels, scan_ranges
 from ause_ros.sources.registry import open_sources, sequence_folders
 from ause_ros.sources.settings import Purpose, SourceSettings
 from ause_ros.sources.street import Street
@@ -48,11 +49,13 @@ class TrainingData:
         classes: ClassSet,
     ) -> "TrainingData":
         """A SemanticKITTI root is split by the recipe's sequences, unless `reading` names some."""
+        check_options(reading, Purpose())
         if recipe.sources:
             entries = [(_matches(paths, entry), _over(entry, reading, recipe)) for entry in recipe.sources]
         else:
             entries = [([path], _over(RecipeSource(), reading, recipe)) for path in paths]
         training = [_training_source(found, entry, recipe, classes) for found, entry in entries]
+        check_effect([part.source for source in training for part in source.playlist], reading)
         if not recipe.sources:
             training = [replace(source, share=len(source)) for source in training]
         roots = [
@@ -61,11 +64,11 @@ class TrainingData:
         validation = [
             source
             for path in held_out or roots
-            for source in _opened(path, reading, recipe.validation_sequences)
+            for source in _opened(path, replace(reading, sequences=()), recipe.validation_sequences)
         ]
         if validation:
             require_labels(scan_ranges(validation))
-        if recipe.simulated:
+        if recipe.simulated and not recipe.start_from:
             training.append(_simulated(recipe, classes, training))
         return cls(training, scan_ranges(validation))
 
@@ -98,11 +101,10 @@ def _training_source(
     own_boxes = Boxes(box_file, classes) if len(paths) == 1 and box_file.is_file() else None
     if not own_boxes and not recipe.self_training:
         require_labels(playlist)
+    label_map = LabelMap.of(classes, entry.label_classes or implied_label_classes(playlist, classes))
     if any(entry.leave_out):
         playlist = [part for whole in playlist for part in _without(whole, *entry.leave_out) if len(part)]
-    return TrainingSource(
-        playlist, entry.sensor, LabelMap.of(classes, entry.label_classes), entry.share, own_boxes
-    )
+    return TrainingSource(playlist, entry.sensor, label_map, entry.share, own_boxes)
 
 
 def _opened(path: Path, reading: SourceSettings, sequences: tuple[int, ...]) -> list[Source]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ause_ros.core.classes import ClassSet
+from ause_ros.core.errors import InputError
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.projection import Projection
 from ause_ros.training.recipe import Recipe
@@ -13,8 +14,19 @@ from ause_ros.training.store import DatasetStatistics
 def load_base(recipe: Recipe) -> Model | None:
     """The model that the recipe fine-tunes, if any."""
     if not recipe.start_from:
+        if recipe.self_training or recipe.sigma_only:
+            raise InputError("self_training and sigma_only need a model: give start_from")
         return None
     return Model.load(None if recipe.start_from == "starter" else recipe.start_from)
+
+
+def classes_to_predict(recipe: Recipe, base: Model | None) -> ClassSet:
+    if base is None:
+        return ClassSet.load(recipe.classes or "semantickitti")
+    classes = ClassSet.load(recipe.classes) if recipe.classes else base.classes
+    if classes != base.classes and (recipe.sigma_only or recipe.self_training or base.network.external):
+        raise InputError(f"classes cannot change here: it must stay that of {base.name}. Give label_classes")
+    return classes
 
 
 def initial_model(

@@ -8,13 +8,11 @@ import torch
 from ause_ros import AuseMeter, InputError, Segmenter
 from ause_ros.core.model_file import Promise, read_promise
 from ause_ros.segmentation import devices
-from ause_ros.segmentation.intensity import SensorReader
 from ause_ros.segmentation.model import STARTER, Model
 from ause_ros.segmentation.projection import Projection
-from ause_ros.segmentation.sensor import Sensor
 from ause_ros.segmentation.settings import SegmenterSettings
 from benchmarks.timing import COMMON
-from tests.scenes import cloud_of, nuscenes_scans, points_of
+from tests.scenes import cloud_of, points_of
 
 VALUES = ("confidence", "predictive", "model", "data")
 FLOAT32 = SegmenterSettings(device="cpu", precision="float32")

@@ -55,7 +55,9 @@ def test_zooming_keeps_labels_on_their_points(street, tmp_path, project):
 
 def test_a_kerb_raises_what_it_relabels(street, tmp_path):
     store = ScanStore(tmp_path / "store", len(TABLE), [labelled(street[0], Projection(), only=ROAD)])
-    raised = np.concatenate([image[3][at == SIDEWALK] for image, at in crops(store, False, kerb=("road", "sidewalk"))])
+    raised = np.concatenate(
+        [image[3][at == SIDEWALK] for image, at in crops(store, False, kerb=("road", "sidewalk"))]
+    )
     assert 0.05 < np.median(raised) - GROUND_Z < 0.18
 
 

@@ -20,7 +20,9 @@ def test_points_in_a_turned_box_get_its_classes(tmp_path, text):
     assert not boxes.labels("000008", xyz).any()
 
 
-@pytest.mark.parametrize(("old", "new", "cause"), [("Van", "Yacht", "class 'Yacht'"), ("1.5708", "n/a", "line 2")])
+@pytest.mark.parametrize(
+    ("old", "new", "cause"), [("Van", "Yacht", "class 'Yacht'"), ("1.5708", "n/a", "line 2")]
+)
 def test_a_bad_box_is_named(tmp_path, old, new, cause):
     (tmp_path / "boxes.csv").write_text(CLEAN.replace(old, new))
     with pytest.raises(InputError, match=cause):

@@ -46,7 +46,9 @@ def test_lovasz_of_hard_predictions_is_one_minus_the_mean_iou():
 def test_lovasz_blames_no_class_that_a_coarse_label_allows():
     members, target = torch.tensor([[1, 0, 0], [1, 1, 0], [0, 0, 1]]), torch.tensor([0, 1, 1, 2])
     assert lovasz_loss(hard([0, 0, 1, 2], 3), target, members).item() == pytest.approx(0, abs=1e-6)
-    assert lovasz_loss(hard([0, 2, 1, 2], 3), target, members).item() == pytest.approx((0 + 1 / 3 + 1 / 2) / 3)
+    assert lovasz_loss(hard([0, 2, 1, 2], 3), target, members).item() == pytest.approx(
+        (0 + 1 / 3 + 1 / 2) / 3
+    )
 
 
 def test_muon_steps_alike_in_weak_and_strong_directions():

@@ -9,10 +9,11 @@ import pytest
 import torch
 from torch import nn
 
-from ause_ros import Segmenter
+from ause_ros import InputError, Segmenter
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.networks.base import LinearHead, Network
-from ause_ros.sources.bag_messages import write_bag
+from ause_ros.sources.bag_writer import write_bag
+from ause_ros.training.recipe import Recipe
 from tests.scenes import ause_process, nuscenes_scans, points_of, read_report, write_sequence
 
 SMALL = [
@@ -172,7 +173,9 @@ def test_a_recipe_mixes_sensors_label_sets_and_boxes(ause, street, data, tmp_pat
     write_sequence(street, tmp_path / "street")
     write_sequence(list(nuscenes_scans(data))[:2], tmp_path / "nuscenes-1")
     shutil.rmtree(write_sequence(street[:1], tmp_path / "boxed") / "labels")
-    (tmp_path / "boxed/boxes.csv").write_text("scan,class,x,y,z,length,width,height,yaw\n0,truck,0,0,0,60,60,2,0")
+    (tmp_path / "boxed/boxes.csv").write_text(
+        "scan,class,x,y,z,length,width,height,yaw\n0,truck,0,0,0,60,60,2,0"
+    )
     (tmp_path / "recipe.yaml").write_text(
         "architecture: beamunet\nsteps: 3\nwidth: 4\nbatch: 1\ncrop: 64\nsources:\n"
         "- {path: street, leave_out: [1, 3], share: 2}\n"
@@ -213,3 +216,18 @@ def test_the_default_recipe_takes_other_classes_and_settings(ause, data, tmp_pat
     options = "--classes=nuscenes", "--sensor.pose=0,0,0,0,0,90", "--steps=1", "--simulated=1", "--width=4"
     assert ause("train", folder, *options, "--out", tmp_path)[0] == 0
     assert origin(tmp_path)["scans"] == 2
+
+
+def test_a_format_1_checkpoint_resumes_with_the_recipe_of_its_day(ause, released, tmp_path):
+    shutil.copyfile(released / "3f78cdb/run/checkpoint.pt", tmp_path / "checkpoint.pt")
+    code, printed = ause("train", released / "3f78cdb/scans", "--out", tmp_path)
+    assert (code, "resuming after step 6" in printed) == (0, True), printed
+
+
+def test_an_option_of_the_network_takes_effect_or_is_refused():
+    assert Recipe.load("starter").with_options({"width": 8}).architecture == "beamunet"
+    assert Recipe.load("starter").with_options({"projection.width": 512}).architecture == "rangeunet"
+    with pytest.raises(InputError, match="beamunet finds its own view"):
+        Recipe.load("starter").with_options({"projection.width": 512, "architecture": "beamunet"})
+    with pytest.raises(InputError, match="width has no effect with start_from"):
+        Recipe.load("finetune").with_options({"width": 8})

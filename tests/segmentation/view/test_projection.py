@@ -75,7 +75,9 @@ def test_settings_override_what_is_found():
     assert view.image[3][view.image[0] > 0].min() == pytest.approx(GROUND_Z + 1, abs=0.03)
 
 
-@pytest.mark.parametrize("points", [np.zeros((0, 4)), np.full((3, 4), np.nan), [[0, 0, 5, 1]], [[4, 1, -1, 1]]])
+@pytest.mark.parametrize(
+    "points", [np.zeros((0, 4)), np.full((3, 4), np.nan), [[0, 0, 5, 1]], [[4, 1, -1, 1]]]
+)
 def test_any_cloud_has_a_view(points):
     view = PROJECT(np.asarray(points, np.float32))
     assert view.fitted.ground is None

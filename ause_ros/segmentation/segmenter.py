@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +81,7 @@ class Segmenter:
         precision = str(self.precision).removeprefix("torch.")
         chosen: dict[str, Any] = {"model": self.model.name, "device": self._place, "precision": precision}
         if promise := self.model.promise:
-            chosen["promise"] = asdict(promise)
+            chosen["promise"] = promise.precision
         return {**replace(self.settings, sensor=self.sensor).values(), **chosen}
 
     def __str__(self) -> str:

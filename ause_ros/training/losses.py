@@ -42,3 +42,10 @@ def lovasz_loss(logits: Tensor, target: Tensor, members: Tensor) -> Tensor:
     size = member.sum(dim=1, keepdim=True)
     jaccard = 1 - (size - member.cumsum(dim=1)) / (size + (1 - member).cumsum(dim=1))
     return (errors * jaccard.diff(dim=1, prepend=torch.zeros_like(size))).sum(dim=1).mean()
+
+
+def disagreement_loss(first: Tensor, second: Tensor) -> Tensor:
+    """The mutual information between two dropout passes' (C, P) logits, summed over the points."""
+    log_p = torch.stack([first, second]).log_softmax(dim=1)
+    log_mean = log_p.logsumexp(dim=0) - math.log(2)
+    return (log_p.exp() * (log_p - log_mean)).sum() / 2

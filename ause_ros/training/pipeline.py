@@ -27,6 +27,7 @@ from ause_ros.training.augment import Crops
 from ause_ros.training.checkpoint import Checkpoint
 from ause_ros.training.loop import Batches, Trainer
 from ause_ros.training.losses import class_weights
+from ause_ros.training.objective import LabelLosses
 from ause_ros.training.process_group import ProcessGroup, process_group
 from ause_ros.training.recipe import Recipe
 from ause_ros.training.sigma import fit_sigma
@@ -104,7 +105,10 @@ class Training:
         crops = Crops(store, shares, self.classes, views.table, recipe.augment, any_sensor)
         members = views.table.members
         weights = class_weights(points, members) if recipe.loss == "wxe" else np.ones(len(members))
-        trainer = Trainer(copy.deepcopy(model.network), recipe, weights, members, group.device)
+        ground = views.table.within(self.classes.index(n) for n in recipe.ground if n in self.classes.names)
+        trainer = Trainer(
+            copy.deepcopy(model.network), recipe, LabelLosses(members, weights, ground), group.device
+        )
         checkpoint = Checkpoint(self.out / CHECKPOINT, recipe, points, group.gather(views.digest.hexdigest()))
         return self._optimise(model, trainer, Batches(crops, recipe, group.rank), checkpoint, group)
 

@@ -26,8 +26,7 @@ class Augmentation(Settings):
     paste: tuple[str, ...] = setting((), "Classes whose objects are pasted into other scans.")
     pastes: float = setting(2.0, "Mean number of objects pasted into a crop.", within=(0, 20))
     kerb: tuple[str, ...] = setting(
-        (),
-        "The road, sidewalk and perhaps terrain class. Road is raised into sidewalk, and that is grassed over.",
+        (), "The road, sidewalk and terrain class. Road is raised into sidewalk, which is grassed over."
     )
     height: float = setting(0.15, "Deviation of the mounting height, in metres.", within=(0, 2))
     intensity: float = setting(0.2, "Deviation of the intensity's log gain.", within=(0, 2))
@@ -78,6 +77,9 @@ class Recipe(Settings):
     sigma_only: bool = setting(False, "Fit only a σ head to start_from, and keep all else as it is.")
     loss: str = setting("wxe", "Plain or class-weighted cross-entropy.", choices=("xe", "wxe"))
     lovasz: float = setting(1.0, "Weight of the Lovász term.", within=(0, 100))
+    ground: tuple[str, ...] = setting(
+        (), "Classes whose model uncertainty is trained to be low, so that it marks unknown objects."
+    )
     logit_samples: int = setting(10, "Logit samples in the loss, S.", within=(1, 256))
     steps: int = setting(2000, "Optimiser steps.", within=(1, 10**9))
     batch: int = setting(8, "Crops of 64 rows in a step, in each process.", within=(1, 4096))

@@ -126,7 +126,7 @@ def _without(whole: ScanRange, first: int, end: int) -> list[ScanRange]:
 
 
 def _simulated(recipe: Recipe, classes: ClassSet, real: list[TrainingSource]) -> TrainingSource:
-    """Streets have SemanticKITTI's ids and their own sensors. Classes that the model lacks stay unlabelled."""
+    """Streets have SemanticKITTI's ids and their own sensors. A class that the model lacks is ignored."""
     known = ClassSet.load().to_dict()
     for name in set(known["classes"]) - set(classes.names):
         known["ignored"] += known["classes"].pop(name)["ids"]

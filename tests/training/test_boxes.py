@@ -6,7 +6,8 @@ from ause_ros.core.classes import ClassSet
 from ause_ros.training.boxes import Boxes
 
 CLASSES = ClassSet.load()
-CLEAN = "scan,class,x,y,z,length,width,height,yaw\n000007,Van,10,0,-0.5,4,2,2,1.5708\n000007,Cyclist,3,0,-0.5,2,1,2,0\n"
+CLEAN = "scan,class,x,y,z,length,width,height,yaw\n"
+CLEAN += "000007,Van,10,0,-0.5,4,2,2,1.5708\n000007,Cyclist,3,0,-0.5,2,1,2,0\n"
 FROM_EXCEL = "\ufeff" + CLEAN.replace(",", ";").replace(".", ",").replace("00000", "").replace("\n", "\r\n")
 
 

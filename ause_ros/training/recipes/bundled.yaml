@@ -8,6 +8,7 @@ loss_pixels: 3072
 logit_samples: 4
 learning_rate: 8e-3
 dropout: 0.1
+ground: [road, parking, sidewalk, other-ground, terrain]
 simulated: 80
 projection.min_range: 1.0
 terms: "CC BY-NC-SA: non-commercial use only, as SemanticKITTI, KITTI, KITTI-360, nuScenes and MCD require"

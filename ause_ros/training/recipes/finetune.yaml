@@ -5,6 +5,7 @@ batch: 4
 crop: 384
 learning_rate: 4e-3
 dropout: 0.1
+ground: [road, parking, sidewalk, other-ground, terrain]
 augment:
   mix: 0.15
   height: 0.06

@@ -38,6 +38,11 @@ class Image(NamedTuple):
         pointer: Pointer = self.data.at((y * self.width + x) * self.channels)
         return pointer
 
+    def prefetch(self, y: Value, x: Value, pixels: Value | int, part: Value, parts: Value) -> None:
+        """One of `parts` parts of a run of pixels. Fetched in parts, they arrive while products are computed."""
+        size = (self.channels * pixels + (parts - 1)) // parts
+        self.pixel(y, x).at(part * size).prefetch(size)
+
 
 class Layer(NamedTuple):
     """out = max(convolution + bias, floor). Pairs of sizes are (down, across)."""
@@ -112,9 +117,11 @@ def _convolve(
     per_line = (width + (ROWS - 1)) // ROWS
     y, left = item // per_line, item % per_line * ROWS
     blocks = _gather(panel, layer, (first, second), y, left)
-    for group in loop(out.channels // COLUMNS):
+    groups = out.channels // COLUMNS
+    for group in loop(groups):
         channel = group * COLUMNS
         sums = [layer.bias.load(channel), layer.bias.load(channel + LANES)] * ROWS
+        _prefetch(layer, (first, second), (out, added), y, left + ROWS, scale, group, groups)
         product(panel, layer.weights.at(channel * blocks * LANES), blocks, sums)
         floor = layer.floor.broadcast()
         store_all(results, [larger(floor, x) for x in sums])
@@ -125,6 +132,16 @@ def _convolve(
                     target, addend = out.pixel(*at).at(channel), added.pixel(*at).at(channel)
                     for half in 0, LANES:
                         target.store(half, results.load(row * COLUMNS + half) + addend.load(half))
+
+
+def _prefetch(layer, inputs, outputs, y, left, scale, part, parts) -> None:
+    for down in loop(layer.size_y):
+        for image in inputs:
+            source_y = y * layer.stride_y + down * layer.dilation_y - layer.padding_y
+            image.prefetch(source_y, left * layer.stride_x, layer.stride_x * ROWS, part, parts)
+    for down in loop(scale):
+        for image in outputs:
+            image.prefetch(y * scale + down, left * scale, scale * ROWS, part, parts)
 
 
 def _gather(panel: Pointer, layer: Layer, images: tuple[Image, Image], y: Value, left: Value) -> Value:

@@ -10,11 +10,11 @@ import torch
 from llvmlite import ir
 
 from ause_ros.core.memory import BUFFERS
-from ause_ros.segmentation.backends.cpu.simd import INSTRUCTIONS, INTEGER, Pointer, Value, builder
+from ause_ros.segmentation.backends.cpu.simd import INSTRUCTIONS, INTEGER, CACHE_LINE, Pointer, Value, builder, loop, smaller
 from ause_ros.segmentation.backends.threads import on_each_thread
 
 _ITEMS = {"float32": ir.FloatType(), "int64": INTEGER}
-CACHE_LINE = 16  # floats
+_SHARES = 24  # runs of consecutive items for each thread, so that all threads finish at about the same time
 _NEXT_ITEM, _NEXT_THREAD, _FIRST_ARGUMENT = 0, 1, 8  # places in the block that the threads share
 
 
@@ -33,7 +33,7 @@ class Kernel:
         """Do all `items`. Each thread gets `scratch` floats of its own."""
         threads = max(min(torch.get_num_threads(), items), 1)
         room = BUFFERS.empty(threads, scratch + -scratch % CACHE_LINE)
-        arguments = (items, room, room.shape[1], *arguments)
+        arguments = (items, items // (threads * _SHARES) + 1, room, room.shape[1], *arguments)
         leaves = list(_leaves(arguments))
         key = *(getattr(leaf, "dtype", None) for leaf in leaves), *constants.items()
         with self._lock:
@@ -50,18 +50,19 @@ class Kernel:
         builder.set(b := ir.IRBuilder(start))
         block = Pointer(run.args[0])
 
-        def take(counter: int) -> Value:
-            return Value(b.atomic_rmw("add", block.at(counter).ir, INTEGER(1), "monotonic"))
+        def take(counter: int, count: Value) -> Value:
+            return Value(b.atomic_rmw("add", block.at(counter).ir, count.ir, "monotonic"))
 
         words = (block[_FIRST_ARGUMENT + place] for place, _ in enumerate(_leaves(arguments)))
-        items, room, room_size, *values = (_symbolic(argument, words) for argument in arguments)
-        scratch = room.at(take(_NEXT_THREAD) * room_size)
+        items, share, room, room_size, *values = (_symbolic(argument, words) for argument in arguments)
+        scratch = room.at(take(_NEXT_THREAD, room_size))
         b.branch(test)
         b.position_at_end(test)
-        item = take(_NEXT_ITEM)
-        b.cbranch((item < items).ir, body, end)
+        first = take(_NEXT_ITEM, share)
+        b.cbranch((first < items).ir, body, end)
         b.position_at_end(body)
-        self._function(item, scratch, *values, **constants)
+        for item in loop(smaller(first + share, items), start=first):
+            self._function(item, scratch, *values, **constants)
         b.branch(test)
         b.position_at_end(end)
         b.ret_void()

@@ -1,7 +1,6 @@
 """The kernels that feed a `Reduction`: from a linear head's features, or from any network's logits."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 
 from ause_ros.core.memory import BUFFERS
 from ause_ros.segmentation.backends.cpu.functions import softplus2
-from ause_ros.segmentation.backends.cpu.kernel import CACHE_LINE, Kernel
+from ause_ros.segmentation.backends.cpu.kernel import Kernel
 from ause_ros.segmentation.backends.cpu.reduction import Reduction, Table, groups, noise_table, scratch_size
 from ause_ros.segmentation.backends.cpu.simd import LANES, Pointer, Value, loop, smaller, transposed
 from ause_ros.segmentation.backends.plain import Passes
@@ -19,7 +18,6 @@ from ause_ros.segmentation.networks.base import LinearHead
 from ause_ros.segmentation.uncertainty import QUANTITIES, SamplingConfig
 
 BITS = 1 / math.log(2)
-BLOCKS = 16  # of LANES pixels, in one item of work
 
 
 class MaskedHead(NamedTuple):
@@ -95,7 +93,7 @@ def _run(
         max(samples, 1),
     )
     items, scratch = (
-        math.ceil(job.size / (LANES * BLOCKS)),
+        job.size // LANES,
         own * LANES + scratch_size(passes, samples, classes),
     )
     kernel(items, scratch, job, *arguments, classes=classes, samples=samples, **constants)
@@ -131,26 +129,25 @@ def _from_features(
             for c, x in zip(group, sums, strict=True):
                 undropped[c] = x
 
-    for first in _blocks(item, job):
-        _gather(inputs, features, channels, job, first)
-        for lane in loop(LANES):
-            following = job.pixels[smaller(first + LANES + lane, job.size - 1)]
-            for line in range(0, channels, CACHE_LINE):
-                features.prefetch(following * channels + line)
-        apply(head.sigma)
-        for c in loop(classes):
-            undropped[c] = softplus2(undropped[c])
-        reduction.set_noise(undropped, head.noise)
-        apply(head.logits)
-        for c in loop(classes):
-            undropped[c] += reduction.shift[c]
-        for group in groups(classes):
-            for t in loop(job.passes):
-                logits = [undropped[c] for c in group]
-                for k in loop(head.starts[t + 1], logits, start=head.starts[t]):
-                    add_channel(logits, head.logits, head.dropped[k], group, -1)
-                reduction.set_logits(t, group, logits)
-        _finish(reduction, job, first)
+    first = item * LANES
+    _gather(inputs, features, channels, job, first)
+    for lane in loop(LANES):
+        following = job.pixels[smaller(first + LANES + lane, job.size - 1)]
+        features.at(following * channels).prefetch(channels)
+    apply(head.sigma)
+    for c in loop(classes):
+        undropped[c] = softplus2(undropped[c])
+    reduction.set_noise(undropped, head.noise)
+    apply(head.logits)
+    for c in loop(classes):
+        undropped[c] += reduction.shift[c]
+    for group in groups(classes):
+        for t in loop(job.passes):
+            logits = [undropped[c] for c in group]
+            for k in loop(head.starts[t + 1], logits, start=head.starts[t]):
+                add_channel(logits, head.logits, head.dropped[k], group, -1)
+            reduction.set_logits(t, group, logits)
+    _finish(reduction, job, first)
 
 
 @Kernel
@@ -170,22 +167,16 @@ def _from_passes(
 ) -> None:
     block = Table(scratch, classes)
     reduction = Reduction(block.row(1).start, job.passes, samples, classes, exact)
-    for first in _blocks(item, job):
-        _gather(block, sigma, classes, job, first)
-        for c in loop(classes):
-            block[c] *= BITS
-        reduction.set_noise(block, noise)
-        for t in loop(job.passes):
-            _gather(block, logits.at(t * pass_size), classes, job, first)
-            in_bits = [block[c] * scale.broadcast() + reduction.shift[c] for c in range(classes)]
-            reduction.set_logits(t, range(classes), in_bits)
-        _finish(reduction, job, first)
-
-
-def _blocks(item: Value, job: Job) -> Iterator[Value]:
-    """The first pixel of each of the item's blocks."""
-    for block in loop(smaller((item + 1) * BLOCKS, job.size // LANES), start=item * BLOCKS):
-        yield block * LANES
+    first = item * LANES
+    _gather(block, sigma, classes, job, first)
+    for c in loop(classes):
+        block[c] *= BITS
+    reduction.set_noise(block, noise)
+    for t in loop(job.passes):
+        _gather(block, logits.at(t * pass_size), classes, job, first)
+        in_bits = [block[c] * scale.broadcast() + reduction.shift[c] for c in range(classes)]
+        reduction.set_logits(t, range(classes), in_bits)
+    _finish(reduction, job, first)
 
 
 def _gather(table: Table, values: Pointer, columns: int, job: Job, first: Value) -> None:

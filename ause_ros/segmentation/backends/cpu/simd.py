@@ -18,6 +18,8 @@ from llvmlite import ir
 INSTRUCTIONS = torch.backends.cpu.get_cpu_capability()
 LANES, REGISTERS = {"AVX512": (16, 32), "AVX2": (8, 16)}.get(INSTRUCTIONS, (4, 32))
 
+CACHE_LINE = 16  # floats
+
 INTEGER = ir.IntType(64)
 FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
@@ -107,13 +109,13 @@ class Pointer(Value):
     def store(self, offset: Value | int, vector: Value) -> None:
         builder.get().store(vector.ir, self.at(offset).items_as(FLOATS).ir, align=4)
 
-    def prefetch(self, offset: Value | int) -> None:
-        """Start to bring an item's cache line into the L2 cache."""
-        b, word, address = builder.get(), ir.IntType(32), self.at(offset).items_as(ir.IntType(8)).ir
-        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        b.call(
-            b.module.declare_intrinsic("llvm.prefetch.p0i8", fnty=kind), [address, word(0), word(2), word(1)]
-        )
+    def prefetch(self, count: Value | int) -> None:
+        """Start to bring `count` floats into the L2 cache. It is harmless beyond the end of an array."""
+        b, word, byte = builder.get(), ir.IntType(32), ir.IntType(8)
+        kind = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), word, word, word])
+        fetch = b.module.declare_intrinsic("llvm.prefetch.p0i8", fnty=kind)
+        for line in loop((count + (CACHE_LINE - 1)) // CACHE_LINE):
+            b.call(fetch, [self.at(line * CACHE_LINE).items_as(byte).ir, word(0), word(2), word(1)])
 
     def broadcast(self, offset: Value | int = 0) -> Value:
         """One item in every lane."""

@@ -17,7 +17,7 @@ from ause_ros.segmentation.backends.cpu.convolution import (
     store_all,
 )
 from ause_ros.segmentation.backends.cpu.kernel import Kernel
-from ause_ros.segmentation.backends.cpu.simd import LANES, Pointer, Value, larger, loop, vector, when
+from ause_ros.segmentation.backends.cpu.simd import LANES, Pointer, Value, integer, larger, loop, vector, when
 
 TILE, SPAN = 4, 6  # pixels across an output tile, and an input tile
 PLACES = SPAN * SPAN
@@ -81,8 +81,12 @@ def _convolve(
 
     for row in loop(ROWS):
         _transform_input(panels.at(row * LANES), halfway, layer, image, *corner(row))
-    for group in loop(out.channels // COLUMNS):
+    groups, (next_top, next_left) = out.channels // COLUMNS, corner(integer(ROWS))
+    for group in loop(groups):
         for place in loop(PLACES):
+            line, part = place % TILE, (group * (PLACES // TILE) + place // TILE, groups * (PLACES // TILE))
+            image.prefetch(next_top + (line + 1) * layer.dilation_y, next_left, ROWS * TILE, *part)
+            out.prefetch(next_top + line * layer.dilation_y, next_left, ROWS * TILE, *part)
             sums = [vector(0)] * (2 * ROWS)
             weights = layer.weights.at((group * PLACES + place) * image.channels * COLUMNS)
             product(panels.at(place * blocks * BLOCK), weights, blocks, sums)

@@ -13,9 +13,9 @@ from ause_ros.core.classes import ClassSet
 from ause_ros.core.cloud import check_size
 from ause_ros.core.errors import InputError
 from ause_ros.core.model_file import Promise
-from ause_ros.segmentation.backends.choice import choose_backend
+from ause_ros.segmentation.backends.choice import backend_for
 from ause_ros.segmentation.checks import check_frame, check_intensity, input_warnings
-from ause_ros.segmentation.devices import choose_device, choose_precision, threads_shared_by
+from ause_ros.segmentation.devices import threads_shared_by
 from ause_ros.segmentation.intensity import SensorReader
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.projection import Projection
@@ -44,20 +44,8 @@ class Segmenter:
         self.classes = model.classes
         self.sensor = settings.sensor.over(model.sensor)
         self.projection, self.lift = _projection(model, self.sensor), _lift(model, self.sensor)
-        if model.network.external:
-            if settings.precision not in ("auto", "float32"):
-                raise InputError(f"precision is {settings.precision}, but {model.name} runs only in float32")
-            self.device, self.precision = (
-                choose_device("cpu"),
-                choose_precision("float32", choose_device("cpu")),
-            )
-            self._place = model.network.place(settings.device)
-        else:
-            self.device = choose_device(settings.device)
-            self.precision, self._place = choose_precision(settings.precision, self.device), str(self.device)
-        self.backend = choose_backend(
-            model, self.device, self.precision, self.projection, self.sampling(), plain
-        )
+        self.backend = backend_for(model, settings, self.projection, self.sampling(), plain)
+        self.device, self.precision = self.backend.device, self.backend.precision
         if not model.network.has_sigma:
             log.warning("this model has no σ head, so logit sampling runs with σ = 0")
 
@@ -79,14 +67,18 @@ class Segmenter:
     def describe(self) -> dict[str, Any]:
         """Its settings, with what `auto` and the defaults came to."""
         precision = str(self.precision).removeprefix("torch.")
-        chosen: dict[str, Any] = {"model": self.model.name, "device": self._place, "precision": precision}
+        chosen: dict[str, Any] = {
+            "model": self.model.name,
+            "device": self.backend.place,
+            "precision": precision,
+        }
         if promise := self.model.promise:
             chosen["promise"] = promise.precision
         return {**replace(self.settings, sensor=self.sensor).values(), **chosen}
 
     def __str__(self) -> str:
         return (
-            f"{self.model.name} on {self._place}, {self.describe()['precision']}, "
+            f"{self.model.name} on {self.backend.place}, {self.describe()['precision']}, "
             f"{self.backend.name}, {self.projection}, "
             f"T={self.settings.mc_samples}, S={self.settings.logit_samples}"
         )
@@ -132,8 +124,12 @@ class Segmenter:
 
     def warm_up(self) -> None:
         """Compile and allocate now, and not on the first scan."""
-        points = np.random.default_rng(0).normal(0, 10, (2000, 4)).astype(np.float32)
-        points[:, 3] = 0
+        # 64 beams of 2,048 points each, on flat ground inside a round wall.
+        pitch, yaw = np.meshgrid(np.radians(np.linspace(2, -24, 64)), np.linspace(-3.14, 3.14, 2048))
+        slope = np.tan(pitch)
+        flat = np.minimum(1.73 / np.maximum(-slope, 1e-6), 30)
+        columns = flat * np.cos(yaw), flat * np.sin(yaw), flat * slope, np.cos(yaw) ** 2
+        points = np.stack(columns, axis=-1).astype(np.float32).reshape(-1, 4)
         self.backend.segment(points, self.projection, self.sampling(), self.lift)
 
     def sampling(self, mc_samples: int | None = None) -> SamplingConfig:

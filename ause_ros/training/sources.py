@@ -17,7 +17,7 @@ from ause_ros.sources.street import Street
 from ause_ros.training.boxes import BOX_FILE, Boxes
 from ause_ros.training.recipe import Recipe, RecipeSource
 
-SIMULATED_WEIGHT = 0.25  # of a simulated scan, against the mean of the real ones, in a recipe with sources
+SIMULATED_WEIGHT = 0.3  # of a simulated scan, against the mean of the real ones, in a recipe with sources
 
 
 @dataclass(frozen=True)

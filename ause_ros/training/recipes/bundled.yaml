@@ -1,20 +1,22 @@
 # The bundled model. SOURCE is the folder that holds the data sets below; docs/model-card.md says
 # what they are, and how these settings were chosen.
 architecture: beamunet
-steps: 2000
+steps: 18000
+checkpoint_every: 1000
 batch: 4
 crop: 384
 loss_pixels: 3072
 logit_samples: 4
-learning_rate: 8e-3
+learning_rate: 0.014
+loss: xe
 dropout: 0.1
 ground: [road, parking, sidewalk, other-ground, terrain]
-simulated: 80
+simulated: 160
 projection.min_range: 1.0
 terms: "CC BY-NC-SA: non-commercial use only, as SemanticKITTI, KITTI, KITTI-360, nuScenes and MCD require"
 augment:
   zoom: 0.4
-  mix: 0.15
+  mix: 0
   pastes: 1.5
   height: 0.06
   intensity: 0.2

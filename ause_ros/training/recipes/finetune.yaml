@@ -7,7 +7,7 @@ learning_rate: 4e-3
 dropout: 0.1
 ground: [road, parking, sidewalk, other-ground, terrain]
 augment:
-  mix: 0.15
+  mix: 0
   height: 0.06
   sparse: 0
   fog: 0.05

@@ -1,11 +1,12 @@
 # The bundled model's network, trained from scratch on the sources that you name.
 architecture: beamunet
-steps: 2000
+steps: 7000
 batch: 4
 crop: 384
 loss_pixels: 3072
 logit_samples: 4
-learning_rate: 8e-3
+learning_rate: 0.014
+loss: xe
 dropout: 0.1
 ground: [road, parking, sidewalk, other-ground, terrain]
 simulated: 12
@@ -13,7 +14,7 @@ projection.min_range: 1.0
 terms: "CC BY-NC-SA: non-commercial use only, as SemanticKITTI and KITTI require"
 augment:
   zoom: 0.4
-  mix: 0.15
+  mix: 0
   pastes: 1.5
   height: 0.06
   intensity: 0.2

@@ -78,7 +78,7 @@ def bundled_or_file(name: str | Path, folder: Path, kind: str) -> Path:
 def listed(folder: Path, *suffixes: str) -> list[Path]:
     """The folder's files with these suffixes, in natural order (9 before 10), without hidden ones."""
     files = [f for f in folder.glob("*") if f.suffix.lower() in suffixes and not f.name.startswith(".")]
-    return sorted(files, key=lambda file: [part.zfill(20) for part in re.split(r"(\d+)", file.name)])
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name))
 
 
 @contextmanager

@@ -130,7 +130,8 @@ class BagSource(Source):
             )
             paired = partners(stamps, label_stamps, self._purpose.tolerance, digest, label_digest)
             if lost := [number for number, stamp in enumerate(label_stamps) if stamp is None]:
-                self.warnings.append(f"messages {lost[:20]} of {self._label_topic} cannot be read")
+                reason = timeline.damage.get(self._label_topic, "they have no valid header")
+                self.warnings.append(f"messages {lost[:20]} of {self._label_topic} are lost: {reason}")
         else:
             paired = self._pair_files(stamps, names)
         standing = {stamp for stamp, name in zip(stamps, names, strict=True) if name.endswith("-2")}

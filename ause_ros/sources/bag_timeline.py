@@ -22,14 +22,17 @@ log = logging.getLogger(__name__)
 class Timeline:
     stamps: dict[str, Stamps]  # by cloud topic
     transforms: TransformTree
+    damage: dict[str, str]  # by topic: why its first unreadable message is so
 
     @classmethod
     def of(cls, bag: Bag, topics: list[str]) -> "Timeline":
         """The first of `topics` holds the scans."""
-        timeline = cls({topic: [] for topic in topics}, TransformTree())
+        timeline = cls({topic: [] for topic in topics}, TransformTree(), {})
         # Other topics of this type, such as Gazebo's ground truth, need not fit the robot's tree.
         tf = [topic for topic in bag.topics(TF) if topic.rpartition("/")[2] in ("tf", "tf_static")]
         for topic, data, ros1 in bag.serialised([*timeline.stamps, *tf]):
+            if isinstance(data, InputError):
+                timeline.damage.setdefault(topic, str(data))
             if topic in timeline.stamps:
                 timeline.stamps[topic].append(header_stamp(data, ros1) if isinstance(data, bytes) else None)
             elif isinstance(data, bytes):

@@ -1,8 +1,9 @@
 """What the formats with one file for each scan have in common."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -95,12 +96,11 @@ class FileSource(Source):
 
 
 def scan_files(folder: Path, files: list[Path]) -> list[ScanFile]:
-    """`files`, with the stamps and poses that `folder` has for them."""
+    """`files`, with the stamps and poses that `folder` has for them, in the order of time."""
     names = [file.stem for file in files]
-    poses: list[Any] = trajectory.poses(folder, names) or [None] * len(files)
-    return [
-        ScanFile(*entry) for entry in zip(names, files, trajectory.stamps(folder, names), poses, strict=True)
-    ]
+    poses = trajectory.poses(folder, names) or repeat(None)
+    scans = map(ScanFile, names, files, trajectory.stamps(folder, names), poses)
+    return sorted(scans, key=lambda scan: scan.stamp)
 
 
 def selected(found: list[str], wanted: tuple[int, ...], root: Path) -> list[str]:

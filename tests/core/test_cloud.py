@@ -125,3 +125,25 @@ def test_a_missing_or_unclear_intensity_names_the_setting(fields, setting):
     read = SensorReader(Sensor())
     read(cloud_of(POINTS, **fields))
     assert f"sensor.{setting}" in read.doubt
+
+
+def extra_field(message, name, offset, datatype):
+    message.fields.append(type(message.fields[0])(name=name, offset=offset, datatype=datatype, count=1))
+
+
+QUIRKS = {
+    "row_step of 0": lambda message: setattr(message, "row_step", 0),
+    "row_step of the whole cloud": lambda message: setattr(message, "row_step", len(message.data)),
+    "is_bigendian by mistake": lambda message: setattr(message, "is_bigendian", True),
+    "a field named twice": lambda message: extra_field(message, "x", 4, 7),
+    "an unknown datatype": lambda message: extra_field(message, "flag", 0, 11),
+    "a field beyond the point": lambda message: extra_field(message, "ring", 16, 4),
+    "a count that is a size": lambda message: setattr(message.fields[0], "count", 4),
+}
+
+
+@pytest.mark.parametrize("quirk", QUIRKS)
+def test_what_rviz_draws_is_read(quirk):
+    message = message_of(COLUMNS, PLAIN, 16, height=4)
+    QUIRKS[quirk](message)
+    assert np.array_equal(np.column_stack(Cloud.from_message(message).xyz()), POINTS[:, :3])

@@ -25,14 +25,6 @@ SAME_LABELS = 0.97
 log = logging.getLogger(__name__)
 
 
-def choose_backend(model, device, precision, project, sampling, plain=False):  # noqa: ANN001, ANN201
-    """Until `Segmenter` calls `backend_for`."""
-    settings = SegmenterSettings(
-        device=str(device), precision=str(precision).removeprefix("torch.").replace("bfloat16", "auto")
-    )
-    return backend_for(model, settings, project, sampling, plain)
-
-
 def backend_for(
     model: Model,
     settings: SegmenterSettings,

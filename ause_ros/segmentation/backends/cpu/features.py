@@ -126,8 +126,8 @@ def _features(planes: Planes, row: Value, column: Value, ground: Value) -> list[
         _softsign(spacing * 10) * 2,
         (planes.of_image(4, row, column) * 3 - 1.5) * occupied,
         _softsign((z - GROUND_Z) * 0.7) * 2 * occupied,
-        _softsign(above_ground * 0.7) * 2,
-        _softsign(above_ground * 6),
+        _softsign((z - GROUND_Z) * 5) * occupied,
+        _softsign(above_ground * 1.5) * 2,
         _softsign(up_flat * 3),
         _softsign(down_flat * 3),
         _sine(up_flat, up_z),
@@ -135,7 +135,7 @@ def _features(planes: Planes, row: Value, column: Value, ground: Value) -> list[
         _softsign((up_z - down_z) * 5),
         _softsign(left[_FLAT] * fine),
         _softsign(right[_FLAT] * fine),
-        _softsign(across[_FLAT]),
+        _softsign(across[_Z] * 30),
         _softsign((left[_Z] + right[_Z]) * 60),
     ]
 

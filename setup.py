@@ -25,10 +25,12 @@ setup(
     ],
     install_requires=[
         "jinja2>=3",
+        "llvmlite>=0.40,<0.51",
         "lz4",
         "mcap>=1.1",
         "msgspec>=0.18",
-        "numba>=0.57,!=0.58.0",  # 0.58.0 declares support for NumPy 1.21, but fails to import with it
+        # The kernels use private parts of numba and torch, hence the upper bounds.
+        "numba>=0.57,!=0.58.0,<0.69",  # 0.58.0 declares support for NumPy 1.21, but fails to import with it
         "numpy>=1.21",
         "pillow>=10.1",
         "pointcloud2>=0.6; python_version >= '3.11'",
@@ -39,7 +41,7 @@ setup(
         "rosbags>=0.10",
         "safetensors>=0.4",
         "scipy",
-        "torch>=2.1",
+        "torch>=2.1,<2.14",
         "trimesh>=4",
         "typer>=0.12.4",
         "zstandard",

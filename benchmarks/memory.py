@@ -31,7 +31,7 @@ def main() -> None:
             node._on_labels(labels)
             node._on_predictions(predictions)
             if number % 100 == 0:
-                node._publish_figures()
+                node._outputs.publish_figures()
             if number % SEQUENCE_08 == 0:
                 print(f"{node._live.result.scans} scans: {megabytes():.1f} MB", flush=True)
 

@@ -3,17 +3,24 @@ from pathlib import Path
 
 from rich.live import Live
 
+from ause_ros.cli.evaluate import classes_of
 from ause_ros.cli.options import Given, OptionalSource, Out, Params, with_settings
 from ause_ros.cli.play import Loop, Rate, open_playlist
-from ause_ros.cli.terminal import conclude, console, say
+from ause_ros.cli.terminal import begin_work, conclude, console, say, show
+from ause_ros.core.errors import InputError
+from ause_ros.evaluation.offline import described
 from ause_ros.evaluation.predictions import purpose
-from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.evaluation.settings import EvaluationSettings, MonitorSettings
 from ause_ros.metrics.figures import Summary
 from ause_ros.report.folder import check_folder
 from ause_ros.report.tables import class_table
+from ause_ros.ros.settings import SegmenterNodeSettings
+from ause_ros.segmentation.sensor import Sensor
 from ause_ros.segmentation.settings import SegmenterSettings
-from ause_ros.sources.playlist import require_labels
+from ause_ros.sources.playlist import implied_label_classes, require_labels
 from ause_ros.sources.settings import SourceSettings
+
+_OF_USERS_DATA = ("sensor.", "label_classes", "fields.truth", "pairing.transform", "baseline")
 
 
 @with_settings(reading=SourceSettings(), segmenter=SegmenterSettings(), evaluation=EvaluationSettings())
@@ -34,33 +41,60 @@ def command(
     """
     from ause_ros.ros.demo import Demo
 
+    begin_work()
     check_folder(out)
-    model, scoring = (
-        segmenter.over(SegmenterSettings(), params),
-        evaluation.over(EvaluationSettings(), params),
-    )
-    scoring = replace(scoring, classes=model.model or scoring.classes)
-    wanted = purpose(scoring, scoring=False)
-    require_labels(run := open_playlist(source, reading, wanted))
+    model = replace(segmenter.over(SegmenterNodeSettings(), params), autostart=True)
+    scoring = evaluation.over(MonitorSettings(), params)
+    if source is None:
+        model, scoring = _for_street(model, scoring, [*segmenter, *evaluation])
+    classes, wanted = classes_of(model, scoring, evaluation), purpose(scoring, scoring=False)
+    ranges = open_playlist(source, reading, wanted)
+    require_labels(ranges)
+    label_classes = scoring.label_classes or implied_label_classes(ranges, classes)
+    scoring = replace(scoring, classes=model.model or scoring.classes, label_classes=label_classes)
     play = [f"--rate={rate}", f"--truth-field={wanted.truth_field}", f"--tolerance={wanted.tolerance}"]
-    play += [*reading.arguments(), *["--loop"] * loop, *([str(source.absolute())] if source else [])]
-    if not source:
-        say("No SOURCE was given: these scans are SIMULATED, with three wrong labels planted.")
-    total, counted = sum(map(len, run)), [0]
+    play += reading.arguments()
+    if loop:
+        play.append("--loop")
+    if source:
+        play.append(str(source.absolute()))
+    total = sum(map(len, ranges))
     with Live(console=console, transient=True, auto_refresh=False) as live:
-
-        def show(summary: Summary) -> None:
-            if (scans := summary.overall.scans) > counted[0]:
-                counted[0] = scans
-                if console.is_terminal:
-                    live.update(class_table(summary), refresh=True)
-                elif scans < total:  # the last one follows anyway
-                    console.print(class_table(summary))
-
-        result = Demo(play, model, scoring, say, show).run()
-    result.sources = [scan_range.source.name for scan_range in run]
-    result.warnings += [warning for scan_range in run for warning in scan_range.source.warnings]
-    result.partial &= (
-        sum(result.scan_counts().get(n, 0) for n in ("evaluated", "unlabelled", "skipped")) < total
-    )
+        demo = Demo(play, model, scoring, say, _Progress(live, total))
+        result = described(demo.run(), ranges)
+    result.note_sensor(result.sources[0], 0, demo.sensor)
+    counts = result.scan_counts()
+    result.partial &= sum(counts.get(name, 0) for name in ("evaluated", "unlabelled", "skipped")) < total
     conclude(result, out, [], [])
+
+
+def _for_street(
+    model: SegmenterNodeSettings, scoring: MonitorSettings, options: list[str]
+) -> tuple[SegmenterNodeSettings, MonitorSettings]:
+    """Without what describes the user's own sensor and labels. As options, those are refused."""
+    if refused := [name for name in options if name.startswith(_OF_USERS_DATA)]:
+        raise InputError(
+            f"{', '.join(refused)} needs a SOURCE: the simulated street has its own sensor and labels"
+        )
+    say("No SOURCE was given: these scans are SIMULATED, with three wrong labels planted.")
+    defaults = {n: value for n, value in MonitorSettings().values().items() if n.startswith(_OF_USERS_DATA)}
+    plain = replace(model, sensor=Sensor()), scoring.updated(defaults)
+    if plain != (model, scoring):
+        say("The parameter file's sensor and label settings do not apply to them.")
+    return plain
+
+
+class _Progress:
+    """Shows the figures whenever more scans were scored: in place on a terminal, or else one by one."""
+
+    def __init__(self, live: Live, total: int) -> None:
+        self._live, self._total, self._shown = live, total, 0
+
+    def __call__(self, summary: Summary) -> None:
+        if summary.overall.scans <= self._shown:
+            return
+        self._shown = summary.overall.scans
+        if console.is_terminal:
+            self._live.update(class_table(summary), refresh=True)
+        elif self._shown < self._total:  # the last one follows anyway
+            show(class_table(summary))

@@ -10,8 +10,9 @@ from ause_ros.cli.options import Given, OptionalSource, with_settings
 from ause_ros.cli.terminal import say, warn
 from ause_ros.core.errors import InputError
 from ause_ros.core.pairing import DEFAULT_TOLERANCE
-from ause_ros.core.scan import Fault
+from ause_ros.core.scan import Fault, Scan
 from ause_ros.core.stamps import stamp_name
+from ause_ros.evaluation.ledger import keyed_name, scan_key
 from ause_ros.sources.playlist import ScanRange, playlist, scan_ranges
 from ause_ros.sources.settings import Purpose, SourceSettings
 from ause_ros.sources.street import Street
@@ -62,8 +63,19 @@ def command(
         for scan in player.play(scans, rate, lockstep):
             if isinstance(scan, Fault):
                 warn(f"skipped {scan.name}: {scan.reason}")
-                entry: dict[str, object] = {"fault": scan.reason}
-            else:
-                entry = {"stamp": stamp_name(scan.points.stamp), "labelled": scan.labels is not None}
-            print(json.dumps({"scan": scan.name, **entry}), file=lines)
+            if log:
+                print(json.dumps(_log_entry(scan)), file=lines)
         player.destroy_node()
+
+
+def _log_entry(scan: Scan | Fault) -> dict[str, object]:
+    if isinstance(scan, Fault):
+        return {"scan": scan.name, "fault": scan.reason}
+    key = scan_key(scan.points)
+    return {
+        "scan": scan.name,
+        "stamp": stamp_name(scan.points.stamp),
+        "labelled": scan.labels is not None,
+        "key": key,
+        "keyed_name": keyed_name(scan.points, key),
+    }

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 
 from ause_ros.display.markers import AHEAD, EYE, RIGHT, UP, WHITE, Drawing, Marker, Shape, text_marker
 from ause_ros.findings.audit import Audit
 from ause_ros.findings.finding import Finding
+from ause_ros.findings.unknown import UnknownObject
 from ause_ros.report.colours import Colour
 
 IN_SCAN, IN_DRIVE, UNKNOWN = (0, 255, 255), (255, 130, 220), (240, 228, 66)
@@ -21,11 +21,11 @@ _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _EDGES = np.vstack([(a, b) for a, b in combinations(_CORNERS, 2) if np.sum(a != b) == 1])  # (24, 3)
 
 
-def scan_markers(findings: Sequence[Any], unknown: Sequence[Any], xyz: np.ndarray) -> Iterator[Marker]:
-    """One scan's findings and unknown objects, each with a sample of its points from the (3, N) `xyz`."""
+def scan_markers(groups: Sequence[Finding | UnknownObject], xyz: np.ndarray) -> Iterator[Marker]:
+    """One scan's findings or unknown objects, each with a sample of its points from the (3, N) `xyz`."""
     captions = _Captions()
-    groups = [("boxes", IN_SCAN, f) for f in findings] + [("unknown", UNKNOWN, u) for u in unknown]
-    for namespace, colour, group in groups:
+    for group in groups:
+        namespace, colour = ("boxes", IN_SCAN) if isinstance(group, Finding) else ("unknown", UNKNOWN)
         position, size = captions.place(_top(group.low, group.high), group.caption)
         yield _box(namespace, colour, group.low, group.high, position - size / 2 * UP)
         step = -(-len(group.indices) * len(groups) // DRAWN_POINTS)
@@ -33,10 +33,10 @@ def scan_markers(findings: Sequence[Any], unknown: Sequence[Any], xyz: np.ndarra
         yield text_marker("captions", group.caption, position, WHITE, size)
 
 
-def drive_drawing(audit: Audit, fixed_frame: str) -> Drawing:
+def drive_drawing(audit: Audit, fixed_frame: str, shown: int) -> Drawing:
     """The best findings of a drive that have a place in the world, numbered by rank."""
     placed = [finding for finding in audit.findings() if finding.kind in ("place", "object")]
-    return Drawing(fixed_frame, list(_drive_markers(placed[: audit.settings.shown])), follows_frame=True)
+    return Drawing(fixed_frame, list(_drive_markers(placed[:shown])), follows_frame=True)
 
 
 def _drive_markers(findings: list[Finding]) -> Iterator[Marker]:
@@ -56,7 +56,9 @@ def _top(low: Sequence[float], high: Sequence[float]) -> np.ndarray:
     return np.array([(low[0] + high[0]) / 2, (low[1] + high[1]) / 2, high[2] + MARGIN])
 
 
-def _box(namespace: str, colour: Colour, low: Sequence[float], high: Sequence[float], to: Any) -> Marker:
+def _box(
+    namespace: str, colour: Colour, low: Sequence[float], high: Sequence[float], to: np.ndarray
+) -> Marker:
     """A box's edges, and a line from its lid `to` its caption."""
     edges = np.subtract(low, MARGIN) + _EDGES * (np.subtract(high, low) + 2 * MARGIN)
     lines = np.vstack([edges, _top(low, high), to])

@@ -57,7 +57,9 @@ def score_statuses(
 def _status(name: str, figures: Figures, recent: Figures, more: dict[str, Any]) -> Status:
     values = {**_flat(figures), **{f"recent_{key}": value for key, value in _flat(recent).items()}, **more}
     skill = figures.skill["predictive"]
-    if figures.status == NEVER_CORRECT or values.get("never_correct") or (skill is not None and skill <= 0):
+    never_correct = figures.status == NEVER_CORRECT or values.get("never_correct")
+    broken = any(each.trusted and each.trusted.broken for each in (figures, recent))
+    if never_correct or broken or (skill is not None and skill <= 0):
         level: Level = "WARN"
     else:
         level = "OK" if figures.status == OK else "STALE"
@@ -68,6 +70,8 @@ def _flat(figures: Figures) -> dict[str, Any]:
     values = figures.scalars()
     for key in _BY_MEASURE:
         values.update({f"{key}_{measure}": figures.value(key, measure) for measure in figures.ause})
+    if figures.trusted:
+        values.update(trusted_precision=figures.trusted.precision, trusted_share=figures.trusted.share)
     if isinstance(figures, Overall):
         roc = figures.roc["predictive"] if figures.roc else None
         values["never_correct"] = ", ".join(figures.never_correct)

@@ -53,6 +53,8 @@ def _meant_for(node: Node, defaults: S, given: dict[str, Any]) -> dict[str, Any]
     for file in parameter_files.named_files(sys.argv):
         shared |= parameter_files.for_every_node(file)
         for section in parameter_files.stray_sections(file, known, given):
+            if any(parameter_files.resembles(section, other) for other in NODE_SETTINGS if other != kind):
+                continue  # it holds only settings that both nodes have
             message = (
                 f"{file} has {kind} settings under {section}, but this node is "
                 f"{node.get_fully_qualified_name()}: name the section /**/{node.get_name()}"

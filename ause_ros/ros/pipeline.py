@@ -13,6 +13,7 @@ from ause_ros.segmentation.result import Segmentation
 from ause_ros.segmentation.segmenter import Segmenter
 
 CHECK_EVERY = 0.5  # s between checks of the input's statistics
+DESCRIBE_EVERY = 10.0  # s between descriptions of the sensor
 
 
 class Pipeline:
@@ -25,7 +26,7 @@ class Pipeline:
         self._read = segmenter.reader()
         self._passes = segmenter.settings.mc_samples
         self._latest: dict[str, Any] = {}
-        self._started = self._was_read = self._segmented = self._checked = 0.0
+        self._started = self._was_read = self._segmented = self._checked = self._described = 0.0
 
     def segment(self, message: PointCloud2) -> tuple[Cloud, Segmentation]:
         self._started = time.monotonic()
@@ -55,9 +56,10 @@ class Pipeline:
         self._passes = passes_within(latency_budget, self.last_seconds, self._passes, most)
         if result.view.returns:
             self._health.warn("intensity", self._read.warning)
+        if not self.sensor or now - self._described > DESCRIBE_EVERY:
+            self.sensor, self._described = self.segmenter.found(result), now
         if now - self._checked > CHECK_EVERY or not result.view.returns:
             self._checked = now
-            self.sensor = self.segmenter.found(result) or self.sensor
             for kind, warning in self.segmenter.warnings(result).items():
                 self._health.warn(kind, warning)
 

@@ -19,7 +19,6 @@ from ause_ros.ros.transforms import TransformPublisher
 
 RESEND = 5.0  # s before an unanswered scan is sent again; it doubles each time
 MATCH = 0.3  # s for subscribers to see a new publisher
-_REFUSALS = {"segmenter": ("failed",), "monitor": ("malformed_labels", "malformed_predictions")}
 
 
 class Player(Node):
@@ -32,7 +31,7 @@ class Player(Node):
         self._labels = Output(self, PointCloud2, "labels") if labelled else None
         self._transforms = TransformPublisher(self, moving=with_poses)
         self._scored: set[int] = set()
-        self._health: dict[str, dict[str, str]] = {node: {} for node in _REFUSALS}
+        self._health: dict[str, dict[str, str]] = {"segmenter": {}, "monitor": {}}
 
     def play(self, scans: Iterable[Scan | Fault], rate: float, lockstep: bool) -> Iterator[Scan | Fault]:
         """Yields each scan once it is sent. In `lockstep`, that is once the monitor has dealt with it."""
@@ -84,10 +83,9 @@ class Player(Node):
             self._publish(scan)
             if self._wait(answered, RESEND * 2**attempt) or self._stopped():
                 break
-        if scan.points.stamp in self._scored:
-            return scan
-        refusing = [node for node, refused in self._refusals().items() if refused != refused_before[node]]
-        return Fault(scan.name, "; ".join(self._health[node]["last_error"] for node in refusing))
+        if scan.points.stamp in self._scored or self._refusals()["segmenter"] == refused_before["segmenter"]:
+            return scan  # the monitor has counted it, in one way or another
+        return Fault(scan.name, self._health["segmenter"]["last_error"])
 
     def _nodes_are_ready(self) -> bool:
         """They must also have found each other, or the first scan's predictions would be lost."""
@@ -96,9 +94,7 @@ class Player(Node):
 
     def _refusals(self) -> dict[str, int]:
         """The clouds that each node has refused so far."""
-        return {
-            node: sum(int(self._health[node].get(key, 0)) for key in keys) for node, keys in _REFUSALS.items()
-        }
+        return {node: int(values.get("failed", 0)) for node, values in self._health.items()}
 
     def _on_scored(self, message: Header) -> None:
         self._scored.add(nanoseconds(message.stamp))

@@ -14,6 +14,7 @@ from sensor_msgs.msg import PointCloud2
 from ause_ros.core.errors import InputError
 from ause_ros.core.memory import settle_heap
 from ause_ros.core.transforms import TransformTree
+from ause_ros.evaluation.live import TF_HISTORY
 from ause_ros.ros.health import Health
 from ause_ros.ros.inputs import CloudInput, every
 from ause_ros.ros.lifecycle import refuse_invalid_transitions
@@ -29,7 +30,6 @@ from ause_ros.ros.worker import Worker
 from ause_ros.segmentation.segmenter import Segmenter
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
-TF_HISTORY = 30.0  # s
 STALL = 5.0  # s on one scan before a warning, or five times the usual if that is longer
 
 

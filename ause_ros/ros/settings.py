@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ause_ros.core.settings import Settings, setting
-from ause_ros.evaluation.live import MonitorSettings
+from ause_ros.evaluation.settings import MonitorSettings
 from ause_ros.segmentation.settings import SegmenterSettings
 
 

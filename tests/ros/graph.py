@@ -24,6 +24,12 @@ def values_of(status):
     return {pair.key: pair.value for pair in status.values}
 
 
+def statuses(probe):
+    """The last message on /monitor/ause, by status."""
+    heard = probe.heard["/monitor/ause"]
+    return {each.name: values_of(each) for each in heard[-1].status} if heard else {"all": {"scans": "0"}}
+
+
 class Probe(Node):
     def __init__(self, folder):
         super().__init__("probe")
@@ -32,7 +38,7 @@ class Probe(Node):
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_health, 50)
 
     def _on_health(self, message):
-        self.health.update({status.name: values_of(status) for status in message.status})
+        self.health.update({s.name: {**values_of(s), "level": s.level} for s in message.status})
 
     def start(self, name, *remaps, **parameters):
         self.health.pop(name, None)

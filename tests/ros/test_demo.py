@@ -1,9 +1,12 @@
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from ause_ros.core.scan import Scan
+from ause_ros.sources.bag_writer import write_bag
 from tests.scenes import ause_process, read_report
 
 
@@ -35,6 +38,25 @@ def test_real_scans_give_the_numbers_of_evaluate(demo, ause, sequence08, tmp_pat
     assert ause("evaluate", sequence08, "--out", tmp_path)[0] == 0
     assert read_report(tmp_path / "out") == read_report(tmp_path)
     assert read_report(tmp_path)["scans"] == {"evaluated": 10, "skipped": 0}
+
+
+def test_a_bag_whose_stamps_are_all_zero_gives_the_numbers_of_evaluate(demo, ause, street, tmp_path):
+    scans = [Scan(s.name, replace(s.points, stamp=0), replace(s.labels, stamp=0)) for s in street[:3]]
+    write_bag(scans, tmp_path / "bag")
+    with demo(tmp_path / "bag") as process:
+        printed, _ = process.communicate(timeout=300)
+    assert process.returncode == 0, printed
+    assert ause("evaluate", tmp_path / "bag", "--out", tmp_path)[0] == 0
+    assert read_report(tmp_path / "out") == read_report(tmp_path)
+    assert read_report(tmp_path)["scans"] == {"evaluated": 3, "skipped": 0}
+
+
+@pytest.mark.parametrize(
+    "option", ["--sensor.pose=0,0,1,0,0,0", "--label-classes=nuscenes", "--classes=nuscenes"]
+)
+def test_the_simulated_street_refuses_settings_for_other_data(ause, tmp_path, option):
+    code, printed = ause("demo", option, "--out", tmp_path)
+    assert (code, option[2:].partition("=")[0].replace("-", "_") in printed) == (2, True)
 
 
 def test_the_simulated_street_says_so_and_its_wrong_labels_are_found(demo, tmp_path):

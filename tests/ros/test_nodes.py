@@ -8,35 +8,23 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import String
-from std_srvs.srv import Trigger
-from visualization_msgs.msg import Marker, MarkerArray
+from visualization_msgs.msg import MarkerArray
 
 from ause_ros import AuseMeter
 from ause_ros.core.cloud import Cloud
+from ause_ros.core.model_file import Promise
 from ause_ros.ros.messages import cloud_message
 from ause_ros.ros.pipeline import Pipeline
 from ause_ros.ros.worker import passes_within
-from tests.ros.graph import damaged, values_of
-from tests.scenes import cloud_of, noisy_pair, points_of, predictions_of, read_report, wall
+from tests.display.viewer import texts
+from tests.ros.graph import damaged, statuses
+from tests.scenes import cloud_of, points_of, read_report
 
 CONFIGURE, CLEANUP = Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_CLEANUP
 ACTIVATE, DEACTIVATE = Transition.TRANSITION_ACTIVATE, Transition.TRANSITION_DEACTIVATE
-
-
-def statuses(probe):
-    heard = probe.heard["/monitor/ause"]
-    return (
-        {status.name: values_of(status) for status in heard[-1].status} if heard else {"all": {"scans": "0"}}
-    )
-
-
-def texts(array):
-    return [marker.text for marker in array.markers if marker.type == Marker.TEXT_VIEW_FACING]
 
 
 def test_both_nodes_publish_what_the_python_api_gives(probe, street, segmenter, tmp_path):
@@ -82,12 +70,13 @@ def test_both_nodes_publish_what_the_python_api_gives(probe, street, segmenter, 
         list(expected.fields),
     )
     assert published.records().tobytes() == expected.records().tobytes()
+    assert probe.health["segmenter"]["sensor"] == segmenter.found(results[0])
+    assert probe.count_publishers("/segmenter/trusted") == 0
     semantic = Cloud.from_message(probe.heard["/segmenter/semantic"][0])
     assert set(semantic.field("rgb").view(np.uint32)[semantic.field("label") == 40]) == {0xFF00FF}
     image = probe.heard["/segmenter/image/semantic"][0]
-    assert (image.height, image.width, image.encoding, image.header.frame_id) == (
-        64,
-        2048,
+    assert ((image.height, image.width), image.encoding, image.header.frame_id) == (
+        results[0].view.owner.shape,
         "rgb8",
         "velodyne",
     )
@@ -102,7 +91,7 @@ def test_both_nodes_publish_what_the_python_api_gives(probe, street, segmenter, 
     )
     assert any(
         text.startswith("labelled vegetation, predicted car")
-        for text in texts(probe.heard["/monitor/confident_errors"][-1])
+        for text in texts(probe.heard["/monitor/confident_errors"])
     )
 
     for node, how in zip(nodes, (signal.SIGINT, signal.SIGTERM), strict=True):
@@ -182,7 +171,7 @@ def test_an_error_or_a_stall_costs_one_scan(probe, street, monkeypatch):
     points.publish(cloud_message(street[1].points))
     release.set()
     probe.until(lambda: (probe.count("segmenter", "failed"), probe.count("segmenter", "processed")) == (1, 1))
-    assert any("OutOfMemoryError" in value for value in probe.health["segmenter"].values())
+    assert "OutOfMemoryError" in probe.health["segmenter"]["last_error"]
     node.close()
     node.destroy_node()
 
@@ -258,68 +247,33 @@ def test_scoring_goes_on_when_each_node_is_killed_and_restarted(probe, street):
     assert (before["run"], before["ause_model"]) == ("1", after["ause_model"])
 
 
+def test_a_calibrated_model_gives_trusted_points_and_the_monitor_checks_its_promise(
+    probe, street, segmenter, tmp_path
+):
+    model = tmp_path / "calibrated.safetensors"
+    segmenter.model.calibrated(1.0, Promise(0.95, {"road": 1.0})).save(model)
+    probe.start("segmenter", model=str(model))
+    probe.start("monitor")
+    probe.ready()
+    for topic in "uncertainty", "trusted":
+        probe.listen(PointCloud2, f"/segmenter/{topic}")
+    probe.listen(MarkerArray, "/monitor/scoreboard")
+    probe.until(lambda: probe.count("segmenter", "subscribers") == 2)
+    cloud = street[0].points
+    probe.source("labels").publish(cloud_message(cloud.with_fields(label=np.full(len(cloud), 10, np.uint16))))
+    probe.source("points").publish(cloud_message(cloud))
+
+    board, broken = probe.heard["/monitor/scoreboard"], "road: promised 95%, getting 0%"
+    probe.until(lambda: texts(board, "notes")[:1] == [broken], 30)
+    assert probe.warning("monitor", "promise") == broken
+    every, trusted = (
+        Cloud.from_message(probe.heard[f"/segmenter/{t}"][0]) for t in ("uncertainty", "trusted")
+    )
+    seen_road = (every.field("label") == 40) & (every.field("confidence") > 0)
+    assert (every.field("trusted").dtype, every.field("trusted").tolist()) == (np.uint8, seen_road.tolist())
+    assert trusted.field("x").tolist() == cloud.field("x")[seen_road].tolist()
+
+
 def test_passes_fall_at_once_and_recover_slowly():
     assert [passes_within(0.1, took, 20, 30) for took in (0.2, 0.09, 0.05, 9)] == [9, 20, 21, 2]
     assert passes_within(0, 9, 20, 30) == 30
-
-
-def test_the_monitor_while_running(probe, tmp_path):
-    probe.start("monitor", "predictions:=/other", out=str(tmp_path / "out"))
-    for topic, kind in ("ause", DiagnosticArray), ("scoreboard", MarkerArray):
-        probe.listen(kind, f"/monitor/{topic}")
-    predictions, labels = probe.source("other"), probe.source("labels")
-    board, errors = probe.heard["/monitor/scoreboard"], probe.heard["/monitor/confident_errors"]
-
-    predictions.publish(cloud_message(noisy_pair(0, stamp=9)[0]))
-    probe.until(lambda: board and "no labels yet" in texts(board[-1])[0])
-    assert float(statuses(probe)["car"]["predicted_share"]) == pytest.approx(1 / 3, abs=0.1)
-
-    xyz, column, _ = wall()
-    truth = cloud_message(cloud_of(xyz, 5, label=np.where(column < 10, 30, 70).astype(np.uint16)))
-    guess = np.where(column < 10, 31, 70)
-    predictions.publish(damaged(noisy_pair(0)[0], "short"))
-    for _ in range(3):
-        predictions.publish(cloud_message(predictions_of(xyz, guess, 0.1, 5)))
-        labels.publish(truth)
-        probe.pause(0.1)
-    probe.until(lambda: statuses(probe)["all"].get("repeated") == "2" and "never right" in texts(board[-1]))
-    assert [
-        statuses(probe)["all"][key] for key in ("scans", "unpaired_predictions", "malformed_predictions")
-    ] == ["1", "1", "1"]
-    assert texts(board[-1]).index("person") < texts(board[-1]).index("vegetation")
-
-    probe.listen(MarkerArray, "/monitor/confident_errors")  # late, as while a bag is paused
-    assert texts(probe.until(lambda: errors)[-1]) == ["labelled person, predicted bicyclist, 300 points"]
-    assert len({(marker.ns, marker.id) for marker in errors[-1].markers}) == len(errors[-1].markers)
-    changes = [
-        Parameter(*change).to_parameter_msg()
-        for change in (("findings.min_points", None, 0), ("window", None, 5), ("findings.threshold", None, 0))
-    ]
-    assert [
-        r.successful for r in probe.call(SetParameters, "/monitor/set_parameters", parameters=changes).results
-    ] == [False, False, True]
-    probe.until(lambda: [marker.action for marker in errors[-1].markers] == [Marker.DELETEALL])
-
-    assert probe.call(Trigger, "/monitor/save_report").success
-    assert read_report(tmp_path / "out")["class_pairs"] == [
-        {"truth": "person", "predicted": "bicyclist", "findings": 1, "points": 300}
-    ]
-    predictions.publish(cloud_message(predictions_of(xyz, guess, 0.3, 5)))
-    labels.publish(truth)
-    probe.until(lambda: any(text.startswith("new run 2") for text in texts(board[-1])))
-    assert probe.call(Trigger, "/monitor/reset").success
-    probe.until(lambda: (statuses(probe)["all"]["run"], statuses(probe)["all"]["scans"]) == ("3", "0"))
-
-
-@pytest.mark.parametrize(
-    ("node", "parameters", "cause"),
-    [
-        ("monitor", {"windw": 3}, "unknown setting 'windw': did you mean window?"),
-        ("segmenter", {"device": "cuda:99"}, "device is cuda:99"),
-    ],
-)
-def test_a_bad_parameter_ends_the_node_with_its_name(probe, node, parameters, cause):
-    child = probe.start(node, **parameters)
-    probe.until(lambda: child.ended)
-    assert child.stop() == 1
-    assert probe.log[-1].startswith(f"error: {cause}")

@@ -75,9 +75,8 @@ def _with_usual_label(scan: Scan, truth_field: str) -> Scan:
     points = {name: column for name, column in scan.points.fields.items() if name not in (LABEL, truth_field)}
     labels = scan.labels
     if labels is not None:
-        fields = labels.with_fields().fields if labels is scan.points else labels.fields
-        ids = labels.field(truth_field, "--fields.truth")
-        labels = replace(labels, fields={**fields, LABEL: ids, truth_field: ids})
+        labels = labels.only_labels(truth_field)
+        labels = replace(labels, fields={**labels.fields, LABEL: labels.field(truth_field)})
     return replace(scan, points=replace(scan.points, fields=points), labels=labels)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -93,14 +93,6 @@ class ClassSet:
         if name not in self.names:
             raise InputError(f"no class {name!r}: the classes are {', '.join(self.names)}")
         return self.names.index(name) + 1
-
-    def for_labels(self, name: str) -> "ClassSet":
-        """These classes with the ids of another class set, matched by name. Empty: these ids."""
-        labels = ClassSet.load(name) if name else self
-        ids: dict[str, tuple[int, ...]] = dict.fromkeys(self.names, ())
-        for label, own in zip(labels.names, labels.ids, strict=True):
-            ids[self.names[self.index(labels.covers.get(label, (label,))[0]) - 1]] += own
-        return replace(self, ids=tuple(ids.values()), ignored=labels.ignored)
 
     def indices(self, labels: np.ndarray) -> np.ndarray:
         """Label ids as uint8 indices. An id that the set does not know is an error."""

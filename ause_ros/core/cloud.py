@@ -13,6 +13,7 @@ MAX_POINTS = 5_000_000
 MAX_RANGE = 10_000.0  # m; anything further is a driver's way to say "no return"
 XYZ = ("x", "y", "z")
 INTENSITY_FIELDS = ("intensity", "i", "reflectivity", "signal")  # what drivers call it
+INSTANCE_FIELDS = ("instance", "ObjIdx")  # without one, the instance is a label's upper 16 bits
 # PointField's datatypes. PCL adds the last two.
 DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8, "i8": 9, "u8": 10}
 _TYPES = {number: np.dtype(kind) for kind, number in DATATYPES.items()}
@@ -67,6 +68,11 @@ class Cloud:
     def with_fields(self, **fields: np.ndarray) -> "Cloud":
         """The same points with other fields beside x, y and z."""
         return replace(self, fields={**dict(zip(XYZ, self.xyz(), strict=True)), **fields})
+
+    def only_labels(self, field: str) -> "Cloud":
+        """x, y and z with the labels in `field`, and with their instances if these have a field."""
+        instances = {name: self.fields[name] for name in INSTANCE_FIELDS if name in self.fields}
+        return self.with_fields(**{**instances, field: self.field(field, "fields.truth")})
 
     def compact(self) -> "Cloud":
         """A copy that does not keep its message alive."""

@@ -13,6 +13,11 @@ def stamp_name(stamp: int) -> str:
     return f"{stamp // 10**9}.{stamp % 10**9:09}"
 
 
+def variant_name(stamp: int, points_digest: int) -> str:
+    """For a scan whose stamp an earlier scan with other points has too."""
+    return f"{stamp_name(stamp)}-{points_digest % 2**32:08x}"
+
+
 def named_stamp(name: str) -> int | None:
     """The stamp in a name: seconds with a fraction after `.` or `_`, or whole nanoseconds."""
     try:

@@ -12,7 +12,7 @@ from ause_ros.core.errors import InputError
 from ause_ros.core.files import listed
 from ause_ros.core.pairing import Partners, partners
 from ause_ros.core.scan import Fault, Scan, Source
-from ause_ros.core.stamps import named_stamp
+from ause_ros.core.stamps import named_stamp, stamp_name
 from ause_ros.core.transforms import TransformTree
 from ause_ros.sources.bag_messages import Bag, reopened
 from ause_ros.sources.bag_timeline import Stamps, Timeline, digests, scan_names
@@ -36,7 +36,7 @@ class _Index(NamedTuple):
     names: list[str]
     partners: Partners
     transforms: TransformTree
-    standing: set[int | None]  # stamps that several different scans have
+    standing: set[int]  # stamps that several different scans have
 
 
 class BagSource(Source):
@@ -134,7 +134,9 @@ class BagSource(Source):
                 self.warnings.append(f"messages {lost[:20]} of {self._label_topic} are lost: {reason}")
         else:
             paired = self._pair_files(stamps, names)
-        standing = {stamp for stamp, name in zip(stamps, names, strict=True) if name.endswith("-2")}
+        standing = {
+            s for s, name in zip(stamps, names, strict=True) if s is not None and name != stamp_name(s)
+        }
         return _Index(names, paired, timeline.transforms, standing)
 
     def _pair_files(self, stamps: Stamps, names: list[str]) -> Partners:

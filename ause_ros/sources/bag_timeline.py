@@ -1,7 +1,7 @@
 """One pass over a bag, for what cannot be told from a single message: stamps, names and poses."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from functools import cache
 
 from ause_ros.core.errors import InputError
 from ause_ros.core.pairing import points_digest
-from ause_ros.core.stamps import stamp_name
+from ause_ros.core.stamps import stamp_name, variant_name
 from ause_ros.core.transforms import TransformTree
 from ause_ros.sources.bag_messages import Bag
 from ause_ros.sources.messages import ODOMETRY, TF, deserialised, header_stamp
@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Timeline:
+    """The stamps of some cloud topics, and the bag's transforms."""
+
     stamps: dict[str, Stamps]  # by cloud topic
     transforms: TransformTree
     damage: dict[str, str]  # by topic: why its first unreadable message is so
@@ -73,16 +75,15 @@ def digests(bag: Bag, topic: str) -> Callable[[int], int]:
 
 
 def scan_names(stamps: Stamps, topic: str, digest: Callable[[int], int]) -> list[str]:
-    """Each scan's stamp. Other points under the same stamp get -2, -3 and so on; a repeat does not."""
+    """Each scan's stamp. Where different scans share one, all but the first have their digest too."""
     counts = Counter(stamps)
-    variants: dict[int, dict[int, int]] = defaultdict(dict)  # by stamp: a number for each digest
+    first: dict[int, int] = {}  # by shared stamp: the digest of its first scan
     names = []
     for number, stamp in enumerate(stamps):
         if stamp is None:
             names.append(f"message {number} of {topic}")
-            continue
-        variant = 1
-        if counts[stamp] > 1:
-            variant = variants[stamp].setdefault(digest(number), len(variants[stamp]) + 1)
-        names.append(stamp_name(stamp) + (f"-{variant}" if variant > 1 else ""))
+        elif counts[stamp] == 1 or first.setdefault(stamp, digest(number)) == digest(number):
+            names.append(stamp_name(stamp))
+        else:
+            names.append(variant_name(stamp, digest(number)))
     return names

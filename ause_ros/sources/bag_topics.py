@@ -19,13 +19,13 @@ class Topics:
         self.all = bag.topics(CLOUD)
         self.unreadable: list[str] = []  # why, for each topic without a readable message
         self._fields = {topic: types for topic in self.all if (types := self._sample(bag, topic))}
-        self._predictions = [t for t in self._fields if self._has(t, purpose.uncertainty_field)]
-        inputs = [t for t in self._fields if t not in self._predictions and not self._is_own_output(t)]
-        separate = purpose.truth_field != purpose.prediction_field  # so a cloud can hold both
+        foreign = [topic for topic in self._fields if not self._is_own_output(topic)]
+        self._predictions = [t for t in foreign if self._has(t, purpose.uncertainty_field)]
+        inputs = [topic for topic in foreign if topic not in self._predictions]
         self._labels = [
-            topic
-            for topic in (inputs + self._predictions if separate else inputs)
-            if self._has(topic, purpose.truth_field)
+            t
+            for t in foreign
+            if self._has(t, purpose.truth_field) and purpose.may_hold_truth(self._fields[t])
         ]
         # A label cloud that kept its intensity is not a second sensor.
         points = [topic for topic in inputs if self._has(topic, *INTENSITY_FIELDS)] or inputs
@@ -37,7 +37,9 @@ class Topics:
         role = (
             "predictions" if purpose.scoring and not settings.predictions and self._recorded() else "points"
         )
-        topic = self._choose(self._predictions if role == "predictions" else self._points, role)
+        candidates = self._predictions if role == "predictions" else self._points
+        unclaimed = [topic for topic in candidates if not _same(topic, settings.labels_topic)]
+        topic = self._choose(unclaimed or candidates, role)
         if not purpose.labelled or settings.labels:
             return {role: topic}
         labels = self._labels
@@ -88,7 +90,7 @@ class Topics:
 
     def _choose(self, candidates: list[str], role: str) -> str:
         given: str = getattr(self._settings, f"{role}_topic")
-        named = [topic for topic in self.all if topic.strip("/") == given.strip("/")]
+        named = [topic for topic in self.all if _same(topic, given)]
         if len(choices := named if given else candidates) == 1:
             return choices[0]
         if not given and not choices and self.unreadable:
@@ -97,3 +99,7 @@ class Topics:
         raise InputError(
             f"{self._name} has {found}: give --{role}-topic one of {', '.join(choices or self.all)}"
         )
+
+
+def _same(topic: str, given: str) -> bool:
+    return topic.strip("/") == given.strip("/")

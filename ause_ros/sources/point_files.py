@@ -2,6 +2,7 @@
 
 import re
 import struct
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from ause_ros.core.cloud import INTENSITY_FIELDS, XYZ, Cloud, check_size
 from ause_ros.core.errors import InputError
 from ause_ros.core.files import listed
-from ause_ros.core.scan import Source
+from ause_ros.core.scan import Fault, Source
 from ause_ros.sources.file_source import FileSource, ScanFile, scan_files
 from ause_ros.sources.float_files import read_floats
 from ause_ros.sources.label_files import label_folder
@@ -38,19 +39,22 @@ class PointFiles(FileSource):
         self._in_fields = purpose.labelled and not labels
         if self._in_fields:
             self.labelled = any(self._label_field(_field_names(file)) for file in files)
+            if not self.labelled and isinstance(first := next(self.read()), Fault):
+                self.warnings.append(first.reason)  # its labels may be there
 
     def _columns(self, file: Path) -> dict[str, np.ndarray]:
         return read_floats(file) if file.suffix.lower() == ".bin" else _read(file)
 
     def _labels(self, scan: ScanFile, points: Cloud) -> Cloud | None:
         if self._in_fields and (field := self._label_field(list(points.fields))):
-            return points.with_fields(**{self._purpose.truth_field: points.field(field)})
+            truth = self._purpose.truth_field
+            return replace(points, fields={**points.fields, truth: points.field(field)}).only_labels(truth)
         return super()._labels(scan, points)
 
     def _label_field(self, fields: list[str]) -> str | None:
         purpose = self._purpose
-        if purpose.uncertainty_field in fields and purpose.truth_field == purpose.prediction_field:
-            return None  # that label is a prediction
+        if not purpose.may_hold_truth(fields):
+            return None
         wanted = LABEL_FIELDS if purpose.truth_field == "label" else (_usual_name(purpose.truth_field),)
         return next((name for name in wanted if name in fields), None)
 
@@ -89,8 +93,8 @@ def _read(file: Path) -> dict[str, np.ndarray]:
         raise InputError(f"cannot read {file}: {' '.join(str(error).split())[:200]}") from error
     check_size(promised)
     fields = {_usual_name(name): _native(column) for name, column in columns.items() if name[0] != "#"}
-    if any(len(column) != promised for column in fields.values()):
-        raise InputError(f"{file} does not have the {promised} points that its header gives")
+    if any(len(column) != promised or column.dtype == object for column in fields.values()):
+        raise InputError(f"{file} does not have the {promised} whole points that its header gives")
     return fields
 
 

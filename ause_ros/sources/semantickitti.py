@@ -5,9 +5,6 @@ from pathlib import Path
 from ause_ros.core.errors import InputError
 from ause_ros.core.files import listed
 from ause_ros.core.scan import Source
-from ause_ros.core.stamps import EPOCH as EPOCH  # moved
-from ause_ros.core.stamps import PERIOD as PERIOD  # moved
-from ause_ros.sources.file_source import FRAME as FRAME  # moved
 from ause_ros.sources.file_source import FileSource, scan_files, selected
 from ause_ros.sources.label_files import label_folder
 from ause_ros.sources.prediction_folder import save_predictions as save_predictions  # moved

@@ -1,5 +1,6 @@
 """What to take from a source."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ause_ros.core.pairing import DEFAULT_TOLERANCE
@@ -32,3 +33,10 @@ class Purpose:
     tolerance: float = DEFAULT_TOLERANCE  # s between the stamps of a scan and its labels
     classes: str = "semantickitti"  # the class set that the columns of saved scores follow
     prediction_field: str = "label"  # holds the predicted ids
+
+    def may_hold_truth(self, fields: Collection[str]) -> bool:
+        """False for a cloud with an uncertainty, unless truth and prediction have fields of their own."""
+        one_field = self.truth_field == self.prediction_field
+        return not (
+            one_field and self.uncertainty_field != self.truth_field and self.uncertainty_field in fields
+        )

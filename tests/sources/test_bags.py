@@ -99,7 +99,8 @@ def test_scans_under_one_stamp_keep_their_own_labels(tmp_path):
     scans = [scan(seed, 0) for seed in (0, 1, 2, 0)]
     found = list(opened(ros2_bag(tmp_path / "bag", topics(scans)[::2] + topics(scans)[::-2])).read())
     assert_same(found, scans)
-    assert [s.name for s in found] == ["0.000000000", "0.000000000-2", "0.000000000-3", "0.000000000"]
+    assert found[0].name == found[3].name == "0.000000000"
+    assert len({s.name for s in found}) == 3
 
 
 def test_rounded_stamps_pair_and_other_labels_are_counted(tmp_path):
@@ -159,6 +160,13 @@ def test_the_segmenters_output_is_not_truth_under_any_name(tmp_path):
     for name, kind, labelled in ("ours", np.uint16, False), ("pcl", np.uint32, True):
         coloured = points.with_fields(rgb=points.field("x"), label=ids.astype(kind))
         assert opened(ros2_bag(tmp_path / name, [("/points", points), ("/a", coloured)])).labelled == labelled
+
+
+@pytest.mark.parametrize("marking", ["predictive_uncertainty", "label"])
+def test_recorded_labels_alone_are_not_their_own_truth(tmp_path, marking):
+    bag = ros2_bag(tmp_path / "bag", [("/net", SCANS[0].labels), ("/truth", SCANS[0].labels)])
+    source = opened(bag, Purpose(scoring=True, uncertainty_field=marking), predictions_topic="/net")
+    assert source.topics == {"predictions": "/net", "labels": "/truth"}
 
 
 def test_a_bag_can_be_sent_to_a_worker_elsewhere(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import logging
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import zstandard
 
@@ -15,7 +16,7 @@ from ause_ros.sources.storage.sqlite import Sqlite
 
 CONTAINERS: dict[str, type[Storage]] = {".mcap": Mcap, ".db3": Sqlite, ".bag": Ros1, ".active": Ros1}
 METADATA, PACKED = "metadata.yaml", ".zstd"
-MAX_RATIO = 1000  # by which a large file may grow when it is unpacked; real clouds stay under 20
+MAX_RATIO = 1000  # by which a large file may grow when it is unpacked
 log = logging.getLogger(__name__)
 
 
@@ -59,19 +60,23 @@ def _listed_names(metadata: Path) -> list[str]:
 
 def open_part(file: Path, scratch: Path) -> Storage:
     """A file that is compressed as a whole is unpacked into `scratch` first."""
-    if file.suffix == PACKED:
-        _unpack(file, scratch / plain_name(file))
-        file = scratch / plain_name(file)
-    return CONTAINERS[file.suffix.lower()](file)
+    if file.suffix != PACKED:
+        return CONTAINERS[file.suffix.lower()](file)
+    target, whole = scratch / plain_name(file), False
+    try:
+        with replacing(target) as draft, draft.open("wb") as out, suppress(zstandard.ZstdError):
+            _unpack(file, out)  # a damaged file gives what comes before the damage
+            whole = True
+    except OSError as error:
+        raise InputError(f"cannot unpack {file} ({error}): TMPDIR must be a folder with room") from error
+    part = open_part(target, scratch)
+    part.whole &= whole
+    return part
 
 
-def _unpack(file: Path, target: Path) -> None:
+def _unpack(file: Path, out: BinaryIO) -> None:
     limit = max(MAX_UNPACKED, MAX_RATIO * file.stat().st_size)
     with zstandard.open(file) as packed:
-        try:
-            with replacing(target) as draft, draft.open("wb") as out, suppress(zstandard.ZstdError):
-                while piece := packed.read(2**17):  # a damaged file gives what comes before the damage
-                    if out.tell() + out.write(piece) > limit:
-                        raise InputError(f"{file} unpacks to over {MAX_RATIO} times its size: no bag does")
-        except OSError as error:
-            raise InputError(f"cannot unpack {file} ({error}): set TMPDIR to a folder with room") from error
+        while piece := packed.read(2**17):
+            if out.tell() + out.write(piece) > limit:
+                raise InputError(f"{file} unpacks to over {MAX_RATIO} times its size, which no bag does")

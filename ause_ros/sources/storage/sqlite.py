@@ -33,14 +33,15 @@ class Sqlite(Storage):
         query = "SELECT id, topic_id, data FROM messages WHERE id > ? ORDER BY id LIMIT 1"
         with closing(self._open()) as database:
             topics, row = self._topics(database), -1
-            while found := database.execute(query, (row,)).fetchone():
+            # In a damaged file, the rows may go round in a circle.
+            while (found := database.execute(query, (row,)).fetchone()) and found[0] > row:
                 row, topic, _ = found
                 if topic in topics:
                     self.places[topics[topic]].append(Place(row))
 
     def _topics(self, database: sqlite3.Connection) -> dict[int, str]:
         rows = database.execute("SELECT id, name, type FROM topics").fetchall()
-        return {number: name for number, name, type_name in rows if self._wants(name, type_name)}
+        return {number: str(name) for number, name, kind in rows if self._wants(str(name), str(kind))}
 
     def _open(self) -> sqlite3.Connection:
         # A recorder that was killed leaves its last messages in a log, which `immutable` would miss.

@@ -1,104 +1,134 @@
-"""Swap the label of one object or patch a scan, and see whether the findings show it.
+"""Relabel ten objects or patches throughout a drive, and count them among the first 25 findings.
 
-An object is an instance where the labels have one, and otherwise the points of one class within
-0.3 to 2 m of a random point. Only those that the model has 80% right are swapped. If cleanlab is
-installed, it gets the same predictions as full probabilities.
+If cleanlab is installed, it gets the network's softmax for all points. The points that it flags are
+grouped by our own code, and those groups are ranked by cleanlab's mean label quality and by size.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from ause_ros import Segmenter
-from ause_ros.evaluation.predictions import PredictionReader
-from ause_ros.evaluation.settings import EvaluationSettings
-from ause_ros.findings.in_scan import find
-from ause_ros.metrics.points import ScoredPoints
-from ause_ros.segmentation.path import Segmentation
-from ause_ros.segmentation.uncertainty import Masks, draw_noise
-from benchmarks.timing import first_scans, parser, points_of, truth_of
+from ause_ros.core.label_map import LabelMap
+from ause_ros.core.scan import Scan
+from ause_ros.findings.across_scans import Candidate
+from ause_ros.findings.audit import Audit
+from ause_ros.findings.settings import FindingSettings
+from ause_ros.metrics.points import ScanInfo, ScoredPoints
+from ause_ros.segmentation.result import Segmentation
+from ause_ros.sources.playlist import playlist
+from ause_ros.sources.settings import Purpose, SourceSettings
+from benchmarks.planted import Drive, Plant, Planter
+from benchmarks.timing import parser, truth_of
 
-SIZES = {"300 or more": (300, 10**9), "30 to 299": (30, 299)}
+PLANTED, ROWS = 10, 25
 
 
-def candidates(points: ScoredPoints, labels: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Each class is drawn equally often, so that the road does not stand for all."""
-    members = [np.flatnonzero(points.truth == c) for c in np.unique(points.truth) if c]
-    while True:
-        own = members[rng.integers(len(members))]
-        seed = rng.choice(own)
-        if labels[seed] >> 16:
-            patch = own[labels[own] == labels[seed]]
-        else:
-            patch = own[
-                np.linalg.norm(points.xyz[:, own].T - points.xyz[:, seed], axis=1) < rng.uniform(0.3, 2)
-            ]
-        if (points.predicted[patch] == points.truth[patch]).mean() >= 0.8:
-            yield patch
+def segmented(sequence: Path, segmenter: Segmenter, labels: LabelMap) -> tuple[Drive, np.ndarray]:
+    """The drive, and the (N, C) softmax of all its points."""
+    drive, softmax, read = [], [], segmenter.reader()
+    for scan in playlist([sequence], SourceSettings(), Purpose())[0]:
+        assert isinstance(scan, Scan)
+        result = segmenter(read(scan.points, scan.transforms))
+        predicted = labels.merged_of_class[segmenter.classes.indices(result.label)]
+        xyz, truth = np.stack(scan.points.xyz()), labels.truth(truth_of(scan))
+        points = ScoredPoints(xyz, predicted, truth, {"predictive": result.predictive}, None)
+        drive.append((ScanInfo(scan.name, pose=scan.pose), points))
+        softmax.append(probabilities(segmenter, result, labels))
+    return drive, np.vstack(softmax)
 
 
 @torch.inference_mode()
-def probabilities(segmenter: Segmenter, result: Segmentation) -> np.ndarray:
-    """p̄ for each point, uniform where it is unseen."""
-    network, noise = segmenter.model.network, torch.from_numpy(draw_noise(0, 10, 19))[..., None, None]
-    shared = network.trunk(torch.from_numpy(result.view.image)[None])
-    passes = (network.tail(shared, Masks(0, [t], segmenter.model.dropout)) for t in range(30))
-    total = sum((f + sigma * noise).softmax(dim=1).mean(dim=0) for f, sigma in passes if sigma is not None)
+def probabilities(segmenter: Segmenter, result: Segmentation, labels: LabelMap) -> np.ndarray:
+    """With dropout off, summed over merged classes, and uniform where a point is unseen."""
+    network = segmenter.model.network.eval()
+    logits, _ = network(network.padded(torch.from_numpy(result.view.image)[None]))
+    by_pixel = (logits[0] / segmenter.model.temperature).softmax(dim=0).flatten(1).T.numpy()
+    merged = by_pixel @ np.eye(len(labels.merged), dtype=np.float32)[labels.merged_of_class[1:] - 1]
     source, seen = result.view.sources()
-    return np.where(seen[:, None], np.asarray(total).reshape(19, -1).T[source] / 30, 1 / 19)
+    return np.where(seen[:, None], merged[source], np.float32(1 / len(labels.merged)))
 
 
-def cleanlab_flags(truth: np.ndarray, p: np.ndarray) -> np.ndarray:
+def candidates(drive: Drive, names: tuple[str, ...]) -> Iterable[Candidate]:
+    """In the order of findings.csv."""
+    audit = Audit(names, FindingSettings())
+    for scan, points in drive:
+        audit.add(scan, points)
+    return (candidate for _, candidate in audit.everything() if candidate)
+
+
+def samples(planter: Planter, candidate: Candidate) -> np.ndarray:
+    """The first point of each of its sightings, as indices into all points of the drive."""
+    starts = dict(zip((scan.name for scan, _ in planter.drive), planter.starts, strict=False))
+    rows = candidate.rows
+    return np.array([starts[candidate.drive.scans[scan][0]] for scan in rows["scan"]]) + rows["first"]
+
+
+def rows_of(planter: Planter, plants: list[Plant], listed: Iterable[Candidate]) -> np.ndarray:
+    """For each plant, how many of the first rows lie mostly on it."""
+    owner = np.full(len(planter.truth), len(plants), np.int8)
+    for number, plant in enumerate(plants):
+        owner[plant.points] = number
+    rows = np.zeros(len(plants) + 1, int)
+    for candidate in islice(listed, ROWS):
+        rows[np.bincount(owner[samples(planter, candidate)], candidate.rows["points"]).argmax()] += 1
+    return rows[:-1]
+
+
+def cleanlab_lists(
+    planter: Planter, drive: Drive, softmax: np.ndarray, names: tuple[str, ...]
+) -> dict[str, Iterable[Candidate]]:
     from cleanlab.filter import find_label_issues
 
-    flags, labelled = np.zeros(len(truth), bool), truth > 0
-    flags[labelled] = find_label_issues(truth[labelled].astype(int) - 1, p[labelled], n_jobs=1)
-    return flags
+    truth = np.concatenate([points.truth for _, points in drive])
+    labelled, flagged = np.flatnonzero(truth), np.zeros(len(truth), bool)
+    flagged[labelled] = find_label_issues(truth[labelled].astype(int) - 1, softmax[labelled], n_jobs=1)
+    suggested = np.where(flagged, softmax.argmax(axis=1) + 1, truth).astype(np.uint8)
+    # Label quality stands in for the uncertainty, scaled to lie under the threshold.
+    quality = softmax[np.arange(len(truth)), truth.astype(int) - 1] * np.float32(FindingSettings().threshold)
+    parts = zip(
+        drive, *(np.split(column, planter.starts[1:-1]) for column in (suggested, quality)), strict=True
+    )
+    flags = [(scan, replace(p, predicted=own, uncertainty={"predictive": q})) for (scan, p), own, q in parts]
+    groups = list(candidates(flags, names))
+    return {
+        "cleanlab, by quality": sorted(
+            groups, key=lambda c: np.average(c.rows["uncertainty"], weights=c.rows["points"])
+        ),
+        "cleanlab, by size": sorted(groups, key=lambda c: -c.rows["points"].sum()),
+    }
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--swaps", type=int, default=20, help="of each size, a scan")
-    options.add_argument("--seed", type=int, default=0)
+    options.add_argument("--label-classes", default="")
+    options.add_argument("--seeds", type=int, default=5)
+    options.add_argument("--confusable", action="store_true", help="plant the model's commonest confusion")
+    options.add_argument("--alone", action="store_true", help="without cleanlab")
     options.add_argument("--model")
-    arguments, settings = options.parse_args(), EvaluationSettings()
+    arguments = options.parse_args()
     segmenter = Segmenter.load(arguments.model, device="cpu")
-    read, rng, peer = PredictionReader(settings), np.random.default_rng(arguments.seed), find_spec("cleanlab")
-    hits: dict[str, list[bool]] = {size: [] for size in SIZES}
-    counts = {
-        (size, who): np.zeros(3)
-        for size in SIZES
-        for who in ["ten best findings", *["cleanlab"] * bool(peer)]
-    }
-    for scan in first_scans(arguments.sequence):
-        assert scan.labels is not None
-        result = segmenter(points_of(scan))
-        cloud, p = result.on(scan.points), probabilities(segmenter, result) if peer else None
-        points = read.labelled(read.predictions(cloud), cloud, scan.labels)
-        for size, (least, most) in SIZES.items():
-            patches = (
-                patch for patch in candidates(points, truth_of(scan), rng) if least <= len(patch) <= most
-            )
-            for number, patch in zip(range(arguments.swaps), patches, strict=False):
-                truth = points.truth.copy()
-                truth[patch] = (truth[patch[0]] + rng.integers(18)) % 19 + 1
-                best = find(
-                    scan.name, replace(points, truth=truth), read.classes.names, settings.findings
-                ).best[:10]
-                hits[size].append(any(np.isin(finding.indices, patch).mean() > 0.5 for finding in best))
-                if number < 2:  # cleanlab takes a while
-                    flagged = {"ten best findings": np.concatenate([finding.indices for finding in best])}
-                    if p is not None:
-                        flagged["cleanlab"] = np.flatnonzero(cleanlab_flags(truth, p))
-                    for who, indices in flagged.items():
-                        counts[size, who] += np.isin(indices, patch).sum(), len(indices), len(patch)
-    for size, found in hits.items():
-        print(f"swaps of {size} points: {np.mean(found):.1%} of {len(found)} are among the ten best findings")
-    for (size, who), (right, raised, swapped) in counts.items():
-        print(f"{size:12} {who:18} by point: precision {right / raised:.3f}, recall {right / swapped:.3f}")
+    labels = LabelMap.of(segmenter.classes, arguments.label_classes)
+    drive, softmax = segmented(arguments.sequence, segmenter, labels)
+    planter, names = Planter(drive), labels.merged.names
+    results: dict[str, list[np.ndarray]] = {}
+    for seed in range(arguments.seeds):
+        plants = planter.plant(PLANTED, seed, arguments.confusable)
+        spoiled = planter.relabelled(plants)
+        lists = {"ause_ros": candidates(spoiled, names)}
+        if find_spec("cleanlab") and not arguments.alone:
+            lists |= cleanlab_lists(planter, spoiled, softmax, names)
+        for who, listed in lists.items():
+            results.setdefault(who, []).append(rows_of(planter, plants, listed))
+    print(f"{'':22}precision at {ROWS}   most rows for one   found of {PLANTED}, by seed")
+    for who, by_seed in results.items():
+        found = np.count_nonzero(by_seed, axis=1)
+        print(f"{who:22}{found.mean() / ROWS:15.2f}{np.max(by_seed):20}   {found.tolist()}")
 
 
 if __name__ == "__main__":

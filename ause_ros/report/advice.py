@@ -7,18 +7,21 @@ from ause_ros.metrics.ause import NEVER_CORRECT, OK
 from ause_ros.metrics.figures import BandFigures, Figures, RangeBand
 from ause_ros.report.colours import FAIR_SKILL
 from ause_ros.report.document import Report
+from ause_ros.report.flaws import flaws
 from ause_ros.report.rendering import counted, percent
 
 RELIABLE, MIXED, UNRELIABLE, UNKNOWN = "reliable", "mixed", "unreliable", "unknown"
 RELIABLE_IOU, MIXED_IOU = 0.75, 0.5
-LOW_COVERAGE, HIGH_ECE, FEW_SCANS = 0.9, 0.05, 100
+HIGH_ECE, FEW_SCANS = 0.05, 100
 OUTCOMES = {  # what the counts of report.json's `scans` mean
     "evaluated": "scans were scored",
     "repeated": "scans came again, and count once",
     "unlabelled": "scans had no labels",
     "skipped": "scans could not be used",
-    "unpaired_predictions": "predictions found no labels",
     "unpaired_labels": "label clouds found no scan",
+    "repeated_labels": "label clouds came again",
+    "malformed_labels": "label messages could not be read",
+    "malformed_predictions": "prediction messages could not be read",
 }
 
 
@@ -76,22 +79,18 @@ def _reach(name: str, overall: str, bands: list[RangeBand]) -> str:
 
 def _warnings(report: Report) -> Iterator[str]:
     overall = report.overall
-    if report.partial:
-        yield "This report is partial: the evaluation was interrupted."
+    for flaw in flaws(report).values():
+        yield f"These scores may be too good: {flaw}."
     for name, figures in report.classes.items():
-        if (trusted := getattr(figures, "trusted", None)) and trusted.broken:
+        if (trusted := figures.trusted) and trusted.broken:
             yield (
                 f"The promised precision is not kept for {name}: promised {percent(trusted.promised)}, "
                 f"getting {percent(trusted.precision)}."
             )
-    for cause, count in report.scans.items():
-        if count and cause not in ("evaluated", "repeated"):
-            first = f" The first: {report.faults[0].reason}" if cause == "skipped" and report.faults else ""
-            yield f"Not scored: {count:,} {OUTCOMES.get(cause, cause.replace('_', ' '))}.{first}"
+    if unlabelled := report.scans.get("unlabelled"):
+        yield f"Not scored, for lack of labels: {counted(unlabelled, 'scan')}."
     yield from report.warnings
-    yield from getattr(report, "drift", {}).values()
-    if overall.coverage is not None and overall.coverage < LOW_COVERAGE:
-        yield f"The model saw only {percent(overall.coverage)} of the points, which flatters its AUSE."
+    yield from report.drift.values()
     if nan := max(overall.nan_uncertainties.values(), default=0):
         yield f"{nan:,} uncertainties were NaN. They count as the most uncertain."
     if blind := [name for name in report.worst_first() if _is_blind(report.classes[name])]:
@@ -112,7 +111,8 @@ def _steps(report: Report) -> Iterator[str]:
     overall = report.overall
     if not overall.support:
         yield "Evaluate labelled scans. On a drive without labels, `ause survey` picks the scans to label."
-        yield "If this drive was healthy, make this folder the monitor's `baseline`, to be warned of drift."
+        if not report.drift:
+            yield "If this drive was healthy, give it to the monitor as its `baseline`, to detect drift."
         return
     if report.confident_errors:
         yield (
@@ -124,7 +124,7 @@ def _steps(report: Report) -> Iterator[str]:
             f"Do not depend on the model for {', '.join(weak)}. To improve it, label more examples and "
             "fine-tune it with `ause train`."
         )
-    trusted = [t for figures in report.classes.values() if (t := getattr(figures, "trusted", None))]
+    trusted = [figures.trusted for figures in report.classes.values() if figures.trusted]
     if any(each.broken for each in trusted):
         yield "Run `ause calibrate` again, on labelled scans like these."
     elif report.has_uncertainty and not trusted:

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import binary_dilation, distance_transform_edt
 
+from ause_ros.findings.context import UNIT
 from ause_ros.report.colours import heat
 
 HEIGHT, WIDTH = 150, 200
@@ -37,10 +38,10 @@ def pictures(
     main, found = next(iter(colours.values())), context["found"]
     if hottest:
         colours["uncertainty"] = heat(context["uncertainty"] / hottest)
-    if "offset" not in (context.dtype.names or ()):  # format 1 kept the range view alone
+    if "u" in (context.dtype.names or ()):  # format 1 kept the range view alone
         u, v = context["u"].astype(float), context["v"].astype(float)
         return _range_views(u / _ASPECT, v, np.zeros(len(u)), found, colours)
-    right, ahead, up = _from_sensor(context["offset"].astype(float), centre)
+    right, ahead, up = _from_sensor(np.column_stack([context[axis] * UNIT for axis in "xyz"]), centre)
     return [
         *_range_views(
             *_angles(right, ahead + np.hypot(centre[0], centre[1]), up + centre[2], found), found, colours

@@ -27,7 +27,6 @@ class Card:
 def page(report: Report, result: Result) -> str:
     """The HTML of `report`, which is the document of `result`."""
     cards = _cards(result, report.has_uncertainty)
-    audit = getattr(result, "audit", None)
     return render(
         "report.html",
         report=report,
@@ -41,9 +40,8 @@ def page(report: Report, result: Result) -> str:
         fair_skill=FAIR_SKILL,
         verdict=verdict,
         cards=cards,
-        maps=_maps(result, cards) if audit else [],
-        note=audit.note if audit else "",
-        judged=len(audit.judged) if audit else 0,
+        maps=_maps(result, cards),
+        judged=len(result.audit.judged),
         palette=dict(zip(result.classes.names, result.classes.colours, strict=True)),
     )
 

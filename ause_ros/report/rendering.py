@@ -6,11 +6,16 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial import cKDTree
 
 from ause_ros.report.colours import MEASURE_COLOURS
 from ause_ros.report.tables import figure
 
 MAP_WIDTH, MAP_HEIGHT, _MAP_MARGIN = 900, 480, 24  # in SVG units; a flat route gets a lower map
+
+_MAX_STEP = 50  # m between positions that the route joins
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class RouteMap:
     """A drive from above, in SVG units."""
 
     height: float
-    route: str  # an SVG path of dots
+    route: str  # an SVG path
     marks: list[tuple[float, float]]
     scale_metres: float  # the length of the scale bar
     scale_length: float
@@ -69,10 +74,20 @@ def route_map(route: np.ndarray, marks: Sequence[Sequence[float]]) -> RouteMap:
     scale = float((room / extent).min())
     height = extent[1] * scale + 2 * _MAP_MARGIN
     xy = (xy - (xy.min(axis=0) + xy.max(axis=0)) / 2) * scale + (MAP_WIDTH / 2, height / 2)
-    dots = "".join(f"M{x:.0f} {y:.0f}h0" for x, y in np.unique(xy[: len(route)].round(), axis=0))
+    path = _joined(np.unique(xy[: len(route)].round(), axis=0), longest=_MAX_STEP * scale + 2)
     metres = _axis_top([MAP_WIDTH / 16 / scale])
     places = [(x, y) for x, y in xy[len(route) :].round(1).tolist()]
-    return RouteMap(round(height) + 20, dots, places, metres, metres * scale, turned)
+    return RouteMap(round(height) + 20, path, places, metres, metres * scale, turned)
+
+
+def _joined(dots: np.ndarray, longest: float) -> str:
+    """An SVG path through (N, 2) positions that come in no order, along their minimum spanning tree."""
+    gaps, others = cKDTree(dots).query(dots, k=9, distance_upper_bound=longest)
+    near = np.isfinite(gaps)
+    graph = coo_matrix((gaps[near], (np.nonzero(near)[0], others[near])), shape=(len(dots), len(dots)))
+    lines = [*zip(*minimum_spanning_tree(graph).nonzero(), strict=True)]
+    lines += [(alone, alone) for alone in np.flatnonzero(near.sum(axis=1) == 1)]
+    return "".join("M{:.0f} {:.0f}L{:.0f} {:.0f}".format(*dots[a], *dots[b]) for a, b in lines)
 
 
 def _axis_top(values: Iterable[float | None]) -> float:

@@ -8,11 +8,13 @@ from itertools import product
 import numpy as np
 
 from ause_ros.findings import cells
+from ause_ros.findings.context import NO_CONTEXT
 from ause_ros.findings.drive import Drive
 from ause_ros.findings.finding import ID_SQUARE, OBJECT, SENSOR, Finding, make_id
-from ause_ros.findings.groups import Group, groups_of
+from ause_ros.findings.groups import MAJORITY, Group, groups_of
 from ause_ros.findings.in_scan import as_finding
 
+LEAST_VIEWS = 2.5
 Views = Mapping[tuple[str, int], Finding]  # by scan name and first point
 
 
@@ -30,7 +32,9 @@ class Candidate:
         rows, group = self.rows[np.argsort(-self.rows["score"], kind="stable")], self.group
         keys = [(self.drive.scans[scan][0], first) for scan, first in rows[["scan", "first"]].tolist()]
         best = next((at for at, key in enumerate(keys) if key in views), 0)
-        view = views.get(keys[best]) or as_finding(rows[best], keys[best][0], names)
+        view = views.get(keys[best]) or as_finding(
+            rows[best], keys[best][0], names, np.zeros(0, np.int32), NO_CONTEXT
+        )
         low, high = self._box(rows[best])
         if group.kind == OBJECT:
             identity = make_id(view.truth, "instance", rows["instance"][0])
@@ -72,28 +76,33 @@ def candidates_of(drive: Drive) -> Iterator[Candidate]:
     rows = drive.rows()
     for group in groups_of(drive, rows) if len(rows) else ():
         own = rows[group.rows]
-        yield Candidate(drive, group, own, score(group, own))
+        if own["confident"].any() or _persistent(group, own):
+            yield Candidate(drive, group, own, score(group, own))
 
 
-def score(group: Group, rows: np.ndarray) -> float:
-    """How likely it is that the label is at fault, and not the model."""
-    total = max(group.poll.total, 1e-9)
-    apart = rows["points"] @ rows["apart"] / rows["points"].sum()
-    return float(
-        group.poll.sure
-        / total
-        * group.poll.views
-        / (group.poll.views + 2)
-        * (0.2 + 0.8 * apart)
-        * np.log(rows["points"].sum())
+def _persistent(group: Group, rows: np.ndarray) -> bool:
+    """Many views that agree make up for a lack of confidence in each."""
+    return (
+        group.poll.agreeing > MAJORITY * group.poll.total
+        and max(group.poll.views, len(np.unique(rows["scan"]))) >= LEAST_VIEWS
     )
 
 
+def score(group: Group, rows: np.ndarray) -> float:
+    """From 0 to 1: how strongly the views say that the label is wrong."""
+    poll, points = group.poll, int(rows["points"].sum())
+    total = max(poll.total, 1e-9)
+    isolation = total / (total + poll.around)
+    evidence = poll.agreeing / (poll.agreeing + 10) * points / (points + 50) * poll.views / (poll.views + 0.5)
+    return float(poll.sure / total * poll.agreeing / total * isolation**2 * evidence)
+
+
 def in_order(candidates: list[Candidate]) -> list[Candidate]:
-    """Best first. Each further finding of a class pair counts less, so that no pair fills the list."""
-    taken: Counter[int] = Counter()
+    """Best first. A class pair that keeps coming points at the model, so its findings count less."""
+    common, taken = Counter(candidate.group.pair for candidate in candidates), Counter[int]()
     weighted = []
     for candidate in sorted(candidates, key=lambda c: -c.score):
-        taken[candidate.group.pair] += 1
-        weighted.append((candidate.score / taken[candidate.group.pair] ** 0.5, candidate))
+        pair = candidate.group.pair
+        taken[pair] += 1
+        weighted.append((candidate.score / taken[pair] ** 0.5 / common[pair] ** 0.25, candidate))
     return [candidate for _, candidate in sorted(weighted, key=lambda entry: -entry[0])]

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from ause_ros.findings.across_scans import Candidate, candidates_of, in_order
-from ause_ros.findings.context import context
 from ause_ros.findings.drive import Drive
 from ause_ros.findings.finding import Finding, Pair, drive_of, make_id
 from ause_ros.findings.in_scan import ScanFindings, Sightings
@@ -71,8 +70,7 @@ class Audit:
     def add(self, scan: ScanInfo, points: ScoredPoints) -> ScanFindings:
         """Returns the best `shown` findings of this scan alone."""
         pose = scan.pose if scan.pose is not None and np.isfinite(scan.pose).all() else None
-        instances = None if pose is None else points.instances
-        seen = Sightings.of(scan.name, points, self.names, self.settings, instances)
+        seen = Sightings.of(scan.name, points, self.names, self.settings)
         if pose is None:
             self._unposed += 1
             spots = [f"{scan.name} {first}" for first in seen.rows["first"].tolist()]
@@ -80,8 +78,9 @@ class Audit:
         else:
             self._posed += 1
             drive = self.drives.setdefault(drive_of(scan.name), Drive())
-            rows = drive.add(points, pose, seen, self.settings.threshold)
-            self._keep(self._views, seen, points, _spots(rows, pose, seen.order[:VIEWS_A_SCAN]))
+            wide = seen.widened(points, self.settings)
+            rows = drive.add(points, pose, wide, self.settings.threshold)
+            self._keep(self._views, wide, points, _spots(rows, pose, wide.order[:VIEWS_A_SCAN]))
             self._bound()
         found = seen.best(self.settings.shown)
         self._count(found.pairs)
@@ -172,7 +171,7 @@ class Audit:
         for rank, plain in enumerate(description["findings"]):
             indices = arrays[f"indices.{rank}"]
             added = {"total_points": len(indices), "place_low": plain["low"], "place_high": plain["high"]}
-            finding = Finding(**plain, **added, indices=indices, context=arrays[f"context.{rank}"])
+            finding = Finding.from_plain({**plain, **added}, indices, arrays[f"context.{rank}"])
             self._singles.offer(f"{finding.scan} {indices[0]}", finding)
 
     def _keep(self, views: BestViews, seen: Sightings, points: ScoredPoints, spots: dict[int, str]) -> None:
@@ -180,9 +179,8 @@ class Audit:
         for number in filter(spots.__contains__, seen.order):
             pair, spot = seen.pairs[number], spots[number]
             if views.may_take(pair, seen.scan, spot, scores[number]):
-                views.offer(spot, seen.finding(number))
+                views.offer(spot, seen.finding(number, points))
         views.trim()
-        views.illustrate(seen.scan, lambda view: context(points, view.indices))
 
     def _count(self, pairs: Mapping[Pair, tuple[int, int]]) -> None:
         self._listed = None

@@ -10,24 +10,22 @@ OWN_POINTS, OTHER_POINTS = 800, 2400  # the most that are kept, of the finding a
 MARGIN = 2.0  # m of surroundings on each side, and more around a large finding
 CONTEXT = np.dtype(
     [
-        ("offset", "f2", 3),  # from the centre of the finding's box, in metres along the cloud's axes
+        ("uncertainty", "f4"),
+        *((axis, "i2") for axis in "xyz"),  # from the centre of the finding's box, in steps of UNIT
         ("truth", "u1"),
         ("predicted", "u1"),
-        ("uncertainty", "f4"),
         ("found", "?"),  # the point belongs to the finding
     ]
 )
+NO_CONTEXT = np.zeros(0, CONTEXT)
+UNIT = 0.01  # m
 
 
 def context(points: ScoredPoints, indices: np.ndarray) -> np.ndarray:
     """CONTEXT records for the `points` at `indices`, and for those around them."""
-    chosen, own, offsets = _sample(points.xyz, indices.astype(np.int32, copy=False))
-    records = np.empty(len(chosen), CONTEXT)
-    records["offset"] = offsets
-    records["truth"], records["predicted"] = points.truth[chosen], points.predicted[chosen]
-    records["uncertainty"] = points.uncertainty["predictive"][chosen]
-    records["found"] = np.arange(len(chosen)) < own
-    return records
+    records, uncertainty = np.empty(OWN_POINTS + OTHER_POINTS, CONTEXT), points.uncertainty["predictive"]
+    own = indices.astype(np.int32, copy=False)
+    return records[: _fill(records, points.xyz, points.truth, points.predicted, uncertainty, own)]
 
 
 @compiled
@@ -41,33 +39,53 @@ def box_of(xyz: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 @compiled
-def _sample(xyz: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
-    """The chosen points with the finding's own first, the number of those, and all offsets."""
+def _fill(
+    records: np.ndarray,
+    xyz: np.ndarray,
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    uncertainty: np.ndarray,
+    indices: np.ndarray,
+) -> int:
+    """Returns the number of records."""
     low, high = box_of(xyz, indices)
-    x, y, z = centre = (low + high) / np.float32(2)
-    reach = np.float32(0.6 * (high - low).max() + MARGIN)
-    near = np.empty(xyz.shape[1], np.bool_)
-    xs, ys, zs = xyz[0], xyz[1], xyz[2]
-    for i in range(len(near)):
-        near[i] = (abs(xs[i] - x) < reach) & (abs(ys[i] - y) < reach) & (abs(zs[i] - z) < reach)
-    near[indices] = False
+    x, y, z = (low + high) / np.float32(2)
+    reach = np.float32(min(0.6 * (high - low).max() + MARGIN, 2**15 * UNIT))
     own = _thinned(xyz, indices, OWN_POINTS)
-    chosen = np.concatenate((own, _thinned(xyz, np.flatnonzero(near).astype(np.int32), OTHER_POINTS)))
-    offsets = np.empty((len(chosen), 3), np.float32)
+    chosen = np.concatenate((own, _thinned(xyz, _around(xyz, x, y, z, reach, indices), OTHER_POINTS)))
     for row, i in enumerate(chosen):
-        for axis in range(3):
-            offsets[row, axis] = xyz[axis, i] - centre[axis]
-    return chosen, len(own), offsets
+        record = records[row]
+        record.x, record.y, record.z = (xyz[0, i] - x) / UNIT, (xyz[1, i] - y) / UNIT, (xyz[2, i] - z) / UNIT
+        record.truth, record.predicted, record.uncertainty = truth[i], predicted[i], uncertainty[i]
+        record.found = row < len(own)
+    return len(chosen)
+
+
+@compiled
+def _around(xyz: np.ndarray, x: float, y: float, z: float, reach: np.float32, own: np.ndarray) -> np.ndarray:
+    """The points within a cube, but for `own`."""
+    xs, ys, zs = xyz[0], xyz[1], xyz[2]
+    near = np.zeros(-(-len(xs) // 8) * 8, np.uint8)
+    for i in range(len(xs)):
+        near[i] = (abs(xs[i] - x) < reach) & (abs(ys[i] - y) < reach) & (abs(zs[i] - z) < reach)
+    for i in own:
+        near[i] = 0
+    found, count = np.empty(len(near) + 1, np.int32), 0
+    for word, any_near in enumerate(near.view(np.uint64)):  # most points are far, so skip eight at a time
+        for i in range(8 * word, 8 * word + 8 * (any_near != 0)):
+            found[count] = i
+            count += near[i]
+    return found[:count]
 
 
 @compiled
 def _thinned(xyz: np.ndarray, indices: np.ndarray, most: int) -> np.ndarray:
     """Up to `most` of `indices`, spread evenly, without points that had no return."""
     kept, count = np.empty(min(len(indices), most), np.int32), 0
-    step = len(indices) / max(len(kept), 1)
+    step, jitter = len(indices) / max(len(kept), 1), 0
     for k in range(len(kept)):
-        jitter = k * 0.618034 % 1  # a fixed stride could keep hitting the same beams
-        i = indices[int((k + jitter) * step) if step > 2 else int(k * step)]
+        jitter = (jitter + 633) & 1023  # a fixed stride could keep hitting the same beams
+        i = indices[int((k + jitter / 1024) * step) if step > 2 else int(k * step)]
         if is_place(xyz[0, i], xyz[1, i], xyz[2, i]):
             kept[count] = i
             count += 1

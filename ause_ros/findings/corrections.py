@@ -1,12 +1,11 @@
 """From verdicts to corrected labels."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from ause_ros.core.classes import ClassSet
 from ause_ros.core.errors import InputError
+from ause_ros.core.label_map import LabelMap
 from ause_ros.findings.across_scans import Candidate
 from ause_ros.findings.audit import Audit
 from ause_ros.findings.finding import Finding, drive_of
@@ -14,7 +13,6 @@ from ause_ros.findings.groups import CellVotes
 from ause_ros.findings.regions import LabelledScan, Region, region_of
 from ause_ros.findings.verdicts import LABEL, MODEL, Verdict, plain_name
 
-_CLASS_BITS = 0xFFFF  # the bits above hold the instance id
 _SAME_SCANS = "give the scans and labels that this result was made from"
 _UNLABELLED = ("unlabelled", "unlabeled")
 
@@ -32,18 +30,10 @@ class Correction:
 
 
 class Corrector:
-    """Applies verdicts on the findings of `audit` to labels, scan by scan.
+    """Applies verdicts on the findings of `audit` to labels, scan by scan."""
 
-    `labels` is the labels' own class set, and `label_ids` gives their ids by the audit's class names.
-    """
-
-    def __init__(
-        self, audit: Audit, verdicts: list[Verdict], labels: ClassSet, label_ids: Mapping[str, list[int]]
-    ) -> None:
-        self._names, self.labels, self._label_ids = audit.names, labels, label_ids
-        self._index_of_id = np.zeros(_CLASS_BITS + 1, np.uint8)
-        for name, ids in label_ids.items():
-            self._index_of_id[ids] = audit.names.index(name) + 1
+    def __init__(self, audit: Audit, verdicts: list[Verdict], label_map: LabelMap) -> None:
+        self.label_map = label_map
         self.corrections: list[Correction] = []
         self._recognised: set[str] = set()  # drives in which a finding's best scan was found again
         cell_votes: dict[str, CellVotes] = {}
@@ -59,7 +49,10 @@ class Corrector:
 
     def __call__(self, scan: str, xyz: np.ndarray, labels: np.ndarray, pose: np.ndarray | None) -> np.ndarray:
         """Corrected copies of the uint32 `labels` of (3, N) points. `scan` is its name in the audit."""
-        truth, corrected = self._index_of_id[labels & _CLASS_BITS], labels.copy()
+        truth, corrected = (
+            self.label_map.merged_of_label[self.label_map.labels.indices(labels)],
+            labels.copy(),
+        )
         placed = None if pose is None else LabelledScan(xyz, truth, labels >> 16, pose)
         own = [each for each in self.corrections if drive_of(each.finding.scan) == drive_of(scan)]
         taken = np.zeros(len(labels), bool)  # where regions overlap, the better finding decides
@@ -86,15 +79,14 @@ class Corrector:
 
     def _target(self, verdict: Verdict, finding: Finding) -> tuple[str, int]:
         """The name and label id of the class that a verdict asks for."""
-        first_ids = {
-            name: ids[0] for name, ids in zip(self.labels.names, self.labels.ids, strict=True) if ids
-        }
-        for name, ids in self._label_ids.items():  # a merged class: the first label class within it
-            if within := [id_ for id_ in first_ids.values() if id_ in ids]:
-                first_ids.setdefault(name, within[0])
-        known = {plain_name(name): (name, id_) for name, id_ in first_ids.items()}
-        if self.labels.ignored:
-            known = {**dict.fromkeys(_UNLABELLED, (_UNLABELLED[0], self.labels.ignored[0])), **known}
+        labels, merged = self.label_map.labels, self.label_map.merged
+        first_ids = dict(zip(labels.names, labels.id_of_index[1:].tolist(), strict=True))
+        for index, id_ in zip(
+            self.label_map.merged_of_label[1:], labels.id_of_index[1:].tolist(), strict=True
+        ):
+            first_ids.setdefault(merged.names[index - 1], id_)  # a merged class: its first label class
+        known = dict.fromkeys(_UNLABELLED, (_UNLABELLED[0], labels.no_prediction))
+        known.update({plain_name(name): (name, id_) for name, id_ in first_ids.items()})
         wanted = finding.predicted if plain_name(verdict.verdict) == LABEL else verdict.verdict
         if plain_name(wanted) not in known:
             raise InputError(
@@ -110,7 +102,7 @@ class Corrector:
             raise InputError(f"scan {finding.scan} had a pose when it was evaluated, and has none now")
         indices = finding.indices
         same = indices.max(initial=0) < len(truth)
-        same = same and (truth[indices] == self._names.index(finding.truth) + 1).all()
+        same = same and (truth[indices] == self.label_map.merged.index(finding.truth)).all()
         if not same or (
             len(indices) and not np.allclose(xyz[:, indices].min(axis=1), finding.low, atol=0.01)
         ):

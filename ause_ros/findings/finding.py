@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ause_ros.findings.context import CONTEXT
+from ause_ros.findings.context import NO_CONTEXT
 
 Pair = tuple[str, str]  # labelled class, predicted class
 Corner = tuple[float, ...]  # x, y, z in metres
@@ -36,7 +36,7 @@ class Finding:
     low: Corner  # of its box
     high: Corner
     indices: np.ndarray = field(compare=False)  # into the scan's points
-    context: np.ndarray = field(compare=False, default_factory=lambda: np.zeros(0, CONTEXT))
+    context: np.ndarray = field(compare=False, default_factory=NO_CONTEXT.copy)
     id: str = ""
     kind: str = SCAN
     scans: int = 1  # in which the model confidently disagrees with the label
@@ -45,9 +45,11 @@ class Finding:
     place_low: Corner = ()  # its box: in the fixed frame for PLACE and OBJECT, else in the cloud's
     place_high: Corner = ()
 
-    def __post_init__(self) -> None:
-        for corner in "low", "high", "place_low", "place_high":  # JSON gives lists
-            object.__setattr__(self, corner, tuple(getattr(self, corner)))
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any], indices: np.ndarray, context: np.ndarray) -> "Finding":
+        """The inverse of `plain`, after a trip through JSON."""
+        values: Any = {key: tuple(v) if isinstance(v, list) else v for key, v in plain.items()}
+        return cls(**values, indices=indices, context=context)
 
     @property
     def pair(self) -> Pair:

@@ -22,6 +22,7 @@ class Poll(NamedTuple):
     sure: float  # the same, weighted by certainty
     confirming: float  # for the label
     total: float
+    around: float  # for the label, in and beside its cells
     views: float  # of a typical cell, or of the object
 
 
@@ -67,9 +68,10 @@ class CellVotes:
         values = np.where(at >= 0, self.values[at], 0) if len(self.keys) else np.zeros_like(keys)
         confirming = self.confirming(keys)
         total = confirming + self.against(keys)
-        columns = votes.votes_in(values), votes.sure_votes_in(values), confirming, total, total**2
+        around = sum(self.confirming(keys + step) for step in cells.steps(self.level)) / 9  # on a surface
+        columns = votes.votes_in(values), votes.sure_votes_in(values), confirming, total, around, total**2
         sums = np.column_stack([np.bincount(groups, column) for column in columns])
-        sums[:, 4] = sums[:, 4] / np.maximum(sums[:, 3], 1e-9) / 4**self.level
+        sums[:, 5] = sums[:, 5] / np.maximum(sums[:, 3], 1e-9) / 4**self.level
         return [Poll(*row) for row in sums.tolist()]
 
     def _won(self, keys: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -82,7 +84,8 @@ def groups_of(drive: Drive, rows: np.ndarray) -> list[Group]:
     groups = [*_objects(drive, rows, free), *_riding(drive, rows, free)]
     cell_votes = CellVotes(drive)
     probes = cells.coarser(rows["probes"], cell_votes.level)
-    return [*groups, *_disputed_places(cell_votes, probes, free), *_other_places(cell_votes, probes, free)]
+    groups += _disputed_places(cell_votes, probes, free)
+    return [*groups, *_other_places(cell_votes, probes, free & rows["confident"])]
 
 
 def _objects(drive: Drive, rows: np.ndarray, free: np.ndarray) -> Iterator[Group]:
@@ -99,7 +102,10 @@ def _objects(drive: Drive, rows: np.ndarray, free: np.ndarray) -> Iterator[Group
             free[members], sure = False, votes.sure_votes_in(chosen)[0]
             members = members[own[members] == key]
             yield Group(
-                OBJECT, members, int(key & cells.PAIR), Poll(agreeing, sure, confirming, total, total)
+                OBJECT,
+                members,
+                int(key & cells.PAIR),
+                Poll(agreeing, sure, confirming, total, confirming, total),
             )
 
 
@@ -125,7 +131,12 @@ def _riding(drive: Drive, rows: np.ndarray, free: np.ndarray) -> Iterator[Group]
             members = candidates[inside.all(axis=1)]
             free[members], seen = False, len(np.unique(rows["scan"][members]))
             sure = seen * np.average(rows["score"][members] / rows["points"][members])
-            yield Group(SENSOR, members, int(key & cells.PAIR), Poll(seen, sure, scans - seen, scans, scans))
+            yield Group(
+                SENSOR,
+                members,
+                int(key & cells.PAIR),
+                Poll(seen, sure, scans - seen, scans, scans - seen, scans),
+            )
 
 
 def _disputed_places(cell_votes: CellVotes, probes: np.ndarray, free: np.ndarray) -> Iterator[Group]:
@@ -137,9 +148,7 @@ def _disputed_places(cell_votes: CellVotes, probes: np.ndarray, free: np.ndarray
         return
     at, leader = at[members], at[members].max(axis=1)
     shared = np.stack([np.broadcast_to(leader[:, None], at.shape)[at >= 0], at[at >= 0]])
-    wider, inverse = np.unique(cells.coarser(keys, cell_votes.level + LINK), return_inverse=True)
-    edges = np.hstack([cells.touching(wider, cell_votes.level + LINK), inverse[shared]])
-    place = cells.components(len(wider), edges)[inverse]
+    place = cells.components(len(keys), np.hstack([cells.touching(keys, cell_votes.level), shared]))
     sighted = np.isin(place, place[leader])
     owner, keys, place = place[leader], keys[sighted], np.unique(place[sighted], return_inverse=True)[1]
     free[members] = False
@@ -159,9 +168,6 @@ def _other_places(cell_votes: CellVotes, probes: np.ndarray, free: np.ndarray) -
     place = cells.components(len(keys), np.hstack([cells.touching(keys, cell_votes.level), shared]))
     for own, poll in zip(split_by(place[at[:, 0]]), cell_votes.polls(keys, place), strict=True):
         yield Group(PLACE, members[own], int(probes[members[own[0]], 0] & cells.PAIR), poll)
-
-
-LINK = 0
 
 
 def _beside(keys: np.ndarray, probes: np.ndarray, level: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Confident errors in one scan (the paper's section IV-C). Each cluster of them is a sighting."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,20 +8,18 @@ import numpy as np
 from ause_ros.core.classes import IGNORED
 from ause_ros.core.jit import compiled
 from ause_ros.findings import clusters, grid
-from ause_ros.findings.context import box_of
-from ause_ros.findings.context import context as context_of
+from ause_ros.findings.context import NO_CONTEXT, box_of, context
 from ause_ros.findings.finding import Finding, Pair
-from ause_ros.findings.ranking import ranked, round_robin
+from ause_ros.findings.ranking import round_robin
 from ause_ros.findings.settings import FindingSettings
 from ause_ros.metrics.points import ScoredPoints
-
-__all__ = ["Finding", "ranked"]
 
 SIGHTING = np.dtype(
     [
         ("truth", "u1"),
         ("predicted", "u1"),
         ("apart", "?"),
+        ("confident", "?"),
         ("first", "i4"),  # the index of its first point, which identifies it within its scan
         ("points", "i4"),
         ("uncertainty", "f8"),
@@ -30,6 +28,7 @@ SIGHTING = np.dtype(
         ("high", "f4", 3),
     ]
 )
+WIDER = 2.5  # times the threshold: the uncertainty up to which many views can make up for confidence
 
 
 @dataclass(frozen=True)
@@ -50,28 +49,39 @@ class Sightings:
 
     @classmethod
     def of(
-        cls,
-        scan: str,
-        points: ScoredPoints,
-        names: tuple[str, ...],
-        settings: FindingSettings,
-        instances: np.ndarray | None = None,
+        cls, scan: str, points: ScoredPoints, names: tuple[str, ...], settings: FindingSettings
     ) -> "Sightings":
-        """Given (N,) `instances`, points with different instance ids are never in one sighting."""
-        indices, starts, kinds = _clustered(points, settings, instances)
-        real = np.flatnonzero(kinds != clusters.BORDER)
-        rows = np.zeros(len(real), SIGHTING)
-        if len(real):
-            first, sizes = indices[starts[real]], np.diff(starts)[real]
-            uncertainty = points.uncertainty["predictive"].take(indices).clip(min=-1e30)
-            means = np.add.reduceat(uncertainty, starts[:-1], dtype=float)[real] / sizes
-            # Certainty runs from 1/2 at the threshold to 1, whatever the uncertainty's scale.
-            margins = (settings.threshold - means) / (abs(settings.threshold) or 1)
-            rows["truth"], rows["predicted"] = points.truth[first], points.predicted[first]
-            rows["apart"], rows["first"], rows["points"] = kinds[real] == clusters.APART, first, sizes
-            rows["uncertainty"], rows["score"] = means, sizes * (1 + np.minimum(margins, 1)) / 2
-            rows["low"], rows["high"] = _boxes(points.xyz, indices, starts[real], sizes)
-        return cls(scan, names, rows, indices, starts[real])
+        """The confident ones, without those that are only the border of something predicted correctly."""
+        pairs = _wrong_pairs(
+            points.truth, points.predicted, points.uncertainty["predictive"], settings.threshold
+        )
+        right = (points.truth == points.predicted) & (points.truth != IGNORED)
+        cells = grid.build(points.xyz, right | (pairs > 0), clusters.PER_METRE)
+        cluster, sizes = clusters.connect(cells, pairs)
+        indices, starts = clusters.members(cluster, sizes, settings.min_points)
+        kinds = clusters.kinds(cells, points.xyz, points.truth, cluster, indices, starts)
+        rows, real = _rows(points, indices, starts, settings.threshold), kinds != clusters.BORDER
+        rows["apart"], rows["confident"] = kinds == clusters.APART, True
+        return cls(scan, names, rows[real], indices, starts[:-1][real])
+
+    def widened(self, points: ScoredPoints, settings: FindingSettings) -> "Sightings":
+        """With less certain points too, and split by instance id. This is what a drive collects.
+
+        A widened sighting is `confident` if it holds one of these, and `apart` unless one is attached.
+        """
+        threshold = settings.threshold + (WIDER - 1) * abs(settings.threshold)
+        groups = _wrong_pairs(points.truth, points.predicted, points.uncertainty["predictive"], threshold)
+        wrong = groups > 0
+        if points.instances is not None:
+            with_instance = points.instances[wrong].astype(np.int64) << 16 | groups[wrong]
+            groups[wrong] = np.unique(with_instance, return_inverse=True)[1] % 0xFFFF + 1
+        cluster, sizes = clusters.connect(grid.build(points.xyz, wrong, clusters.PER_METRE), groups)
+        indices, starts = clusters.members(cluster, sizes, settings.min_points)
+        rows = _rows(points, indices, starts, threshold)
+        held = cluster[self.indices[np.stack([self.starts, self.starts + self.rows["points"] - 1])]]
+        rows["confident"] = np.isin(cluster[rows["first"]], held)
+        rows["apart"] = ~np.isin(cluster[rows["first"]], held[:, ~self.rows["apart"]])
+        return Sightings(self.scan, self.names, rows, indices, starts[:-1])
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -84,10 +94,11 @@ class Sightings:
         """Row numbers, best first."""
         return round_robin(self.pairs, self.rows["score"].tolist(), self.rows["apart"].tolist())
 
-    def finding(self, number: int) -> Finding:
-        start = self.starts[number]
-        own = self.indices[start : start + self.rows["points"][number]].copy()
-        return replace(as_finding(self.rows[number], self.scan, self.names), indices=own)
+    def finding(self, number: int, points: ScoredPoints | None = None) -> Finding:
+        """Given the scan's `points`, it gets a context for pictures."""
+        row, start = self.rows[number], self.starts[number]
+        own = self.indices[start : start + row["points"]].copy()
+        return as_finding(row, self.scan, self.names, own, context(points, own) if points else NO_CONTEXT)
 
     def best(self, count: int) -> ScanFindings:
         totals: dict[Pair, tuple[int, int]] = {}
@@ -99,57 +110,70 @@ class Sightings:
 
 def find(scan: str, points: ScoredPoints, names: tuple[str, ...], settings: FindingSettings) -> ScanFindings:
     """The findings of one scan, as RViz shows them."""
-    return Sightings.of(scan, points, names, settings).best(max(settings.shown, settings.kept))
+    return Sightings.of(scan, points, names, settings).best(settings.shown)
 
 
-def context(finding: Finding, points: ScoredPoints) -> np.ndarray:
-    return context_of(points, finding.indices)
-
-
-def as_finding(row: np.void, scan: str, names: tuple[str, ...]) -> Finding:
-    """A SIGHTING row as a finding of its own, without its points."""
+def as_finding(
+    row: np.void, scan: str, names: tuple[str, ...], indices: np.ndarray, context: np.ndarray
+) -> Finding:
+    """A SIGHTING row as a finding of its own."""
     low, high = tuple(row["low"].tolist()), tuple(row["high"].tolist())
     return Finding(
         scan=scan,
-        truth=names[row["truth"] - 1],
-        predicted=names[row["predicted"] - 1],
+        truth=names[int(row["truth"]) - 1],
+        predicted=names[int(row["predicted"]) - 1],
         uncertainty=float(row["uncertainty"]),
         score=float(row["score"]),
         apart=bool(row["apart"]),
         low=low,
         high=high,
-        indices=np.zeros(0, np.int32),
+        indices=indices,
+        context=context,
         total_points=int(row["points"]),
         place_low=low,
         place_high=high,
     )
 
 
-def _clustered(
-    points: ScoredPoints, settings: FindingSettings, instances: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Every cluster's points end to end, where each cluster begins, and each one's kind."""
-    truth, predicted = points.truth, points.predicted
-    scored = (truth != IGNORED) & (predicted != IGNORED)
-    right = scored & (truth == predicted)
-    suspect = scored & ~right & (points.uncertainty["predictive"] < settings.threshold)
-    groups = (truth.astype(np.uint16) << 8 | predicted) * suspect
-    if instances is not None:
-        with_instance = instances[suspect].astype(np.int64) << 16 | groups[suspect]
-        groups[suspect] = np.unique(with_instance, return_inverse=True)[1] % 0xFFFF + 1
-    cells = grid.build(points.xyz, right | suspect, clusters.PER_METRE)
-    cluster, sizes = clusters.connect(cells, groups)
-    indices, starts = clusters.members(cluster, sizes, settings.min_points)
-    return indices, starts, clusters.kinds(cells, points.xyz, truth, cluster, indices, starts)
+@compiled
+def _wrong_pairs(
+    truth: np.ndarray, predicted: np.ndarray, uncertainty: np.ndarray, threshold: float
+) -> np.ndarray:
+    """(N,) uint16: label << 8 | prediction where a point is wrong and under the threshold, else 0."""
+    pairs, limit = np.empty(len(truth), np.uint16), np.float32(threshold)
+    for i in range(len(pairs)):
+        wrong = (truth[i] != predicted[i]) & (truth[i] != IGNORED) & (predicted[i] != IGNORED)
+        pairs[i] = (truth[i] << 8 | predicted[i]) * (wrong & (uncertainty[i] < limit))
+    return pairs
+
+
+def _rows(points: ScoredPoints, indices: np.ndarray, starts: np.ndarray, threshold: float) -> np.ndarray:
+    """A SIGHTING for each cluster, with its flags unset."""
+    rows, first, sizes = np.zeros(len(starts) - 1, SIGHTING), indices[starts[:-1]], np.diff(starts)
+    means, rows["low"], rows["high"] = _measured(
+        points.xyz, points.uncertainty["predictive"], indices, starts
+    )
+    rows["truth"], rows["predicted"] = points.truth[first], points.predicted[first]
+    rows["first"], rows["points"], rows["uncertainty"] = first, sizes, means
+    # Certainty runs from 1/2 at the threshold to 1, whatever the uncertainty's scale.
+    margins = (threshold - means) / (abs(threshold) or 1)
+    rows["score"] = sizes * (1 + np.minimum(margins, 1)) / 2
+    return rows
 
 
 @compiled
-def _boxes(
-    xyz: np.ndarray, indices: np.ndarray, starts: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    lows, highs = np.empty((len(starts), 3), np.float32), np.empty((len(starts), 3), np.float32)
-    for row in range(len(starts)):
-        low, high = box_of(xyz, indices[starts[row] : starts[row] + sizes[row]])
+def _measured(
+    xyz: np.ndarray, uncertainty: np.ndarray, indices: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cluster's mean uncertainty, and the corners of its box."""
+    means = np.zeros(len(starts) - 1)
+    lows, highs = np.empty((len(means), 3), np.float32), np.empty((len(means), 3), np.float32)
+    for row in range(len(means)):
+        own = indices[starts[row] : starts[row + 1]]
+        low, high = box_of(xyz, own)
         for axis in range(3):
             lows[row, axis], highs[row, axis] = low[axis], high[axis]
-    return lows, highs
+        for i in own:
+            means[row] += max(uncertainty[i], -1e30)
+        means[row] /= len(own)
+    return means, lows, highs

@@ -12,6 +12,7 @@ from ause_ros.findings.finding import OBJECT, SENSOR
 from ause_ros.findings.groups import CellVotes
 
 GROWTH = 2  # cells by which a place extends over neighbours whose label the model does not confirm
+OBJECT_GROWTH = 6  # cells by which it extends, if its label ends within them
 CONFIRMED = 0.2  # of a cell's votes
 SENSOR_MARGIN = 0.1  # m around something that rides with the sensor
 
@@ -42,7 +43,7 @@ def region_of(candidate: Candidate, cell_votes: CellVotes) -> Region:
         high = np.quantile(rows["high"], 0.9, axis=0)[:, None] + SENSOR_MARGIN
         return lambda scan: (scan.truth == truth) & ((low <= scan.xyz) & (scan.xyz <= high)).all(axis=0)
     keys = candidate.group.keys
-    keys = _grown(keys, cell_votes) if len(keys) else _sighted(candidate, cell_votes)
+    keys = _grown(keys if len(keys) else _sighted(candidate, cell_votes), cell_votes)
     labelled = np.unique(keys & ~cells.PREDICTED)
 
     def in_place(scan: LabelledScan) -> np.ndarray:
@@ -54,12 +55,25 @@ def region_of(candidate: Candidate, cell_votes: CellVotes) -> Region:
 
 
 def _grown(keys: np.ndarray, cell_votes: CellVotes) -> np.ndarray:
-    """The model is seldom right about a whole object, so take in the parts that it calls a third class."""
+    """The model is seldom right about a whole object, so take in the parts that it missed."""
+    whole, own_votes = keys, (cell_votes.confirming(keys) + cell_votes.against(keys)).sum()
+    for _ in range(OBJECT_GROWTH):
+        before, whole = whole, _labelled_around(whole, cell_votes, confirmed=np.inf)
+        if cell_votes.confirming(np.setdiff1d(whole, keys)).sum() >= CONFIRMED * own_votes:
+            break
+        if len(whole) == len(before):  # nothing else nearby has this label
+            return whole
     for _ in range(GROWTH):
-        around = cells.with_neighbours(keys, cell_votes.level)
-        confirming, against = cell_votes.confirming(around), cell_votes.against(around)
-        keys = np.union1d(keys, around[confirming < CONFIRMED * (confirming + against)])
+        keys = _labelled_around(keys, cell_votes, CONFIRMED)
     return keys
+
+
+def _labelled_around(keys: np.ndarray, cell_votes: CellVotes, confirmed: float) -> np.ndarray:
+    """These cells, and their neighbours that have the same label with less than that share of the votes."""
+    around = cells.with_neighbours(keys, cell_votes.level)
+    confirming = cell_votes.confirming(around)
+    total = confirming + cell_votes.against(around)
+    return np.union1d(keys, around[(total > 0) & (confirming < confirmed * np.maximum(total, 1e-9))])
 
 
 def _sighted(candidate: Candidate, cell_votes: CellVotes) -> np.ndarray:

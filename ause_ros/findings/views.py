@@ -37,19 +37,12 @@ class BestViews:
         views[key] = min(views.get(key, view), view, key=_rank)
 
     def trim(self) -> None:
-        sizes = [len(views) for views in self._by_pair.values()]
-        while self.depth and sum(min(size, self.depth - 1) for size in sizes) >= self.wanted:
-            self.depth = min(self.depth - 1, max(sizes, default=0))
+        sizes = np.array([len(views) for views in self._by_pair.values()], int)
+        while self.depth and np.minimum(sizes, self.depth - 1).sum() >= self.wanted:
+            self.depth = min(self.depth - 1, int(sizes.max(initial=0)))
         for pair, views in self._by_pair.items():
             if len(views) > self.depth:
                 self._by_pair[pair] = dict(sorted(views.items(), key=lambda v: _rank(v[1]))[: self.depth])
-
-    def illustrate(self, scan: str, context: Callable[[Finding], np.ndarray]) -> None:
-        """Give a context to those sightings of the latest scan that were kept."""
-        for views in self._by_pair.values():
-            for key, view in views.items():
-                if view.scan == scan and not len(view.context):
-                    views[key] = replace(view, context=context(view))
 
     def merge(self, other: "BestViews") -> None:
         for spot, view in other:
@@ -83,7 +76,7 @@ class BestViews:
         views = cls(plain["wanted"])
         for number, (spot, view) in enumerate(plain["views"]):
             indices, context = arrays[f"{prefix}indices.{number}"], arrays[f"{prefix}context.{number}"]
-            views.offer(spot, Finding(**view, indices=indices, context=context))
+            views.offer(spot, Finding.from_plain(view, indices, context))
         views.trim()
         return views
 

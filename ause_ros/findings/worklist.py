@@ -146,7 +146,9 @@ def _header(cells: list[str]) -> list[str]:
 
 
 def _lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
     return ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
 
 

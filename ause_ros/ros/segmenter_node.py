@@ -90,11 +90,13 @@ class SegmenterNode(LifecycleNode):
             os._exit(0)
 
     def _load(self) -> Pipeline:
+        settings = self._tunables.settings
         # On one thread: an idle OpenMP pool here would make the worker's pool sleep between layers.
         with Segmenter.shared_by(sys.maxsize):
-            segmenter = Segmenter.configured(self._tunables.settings)
+            segmenter = Segmenter.configured(settings.segmenter())
         self._pipeline = Pipeline(segmenter, self._transforms, self._health)
-        self._outputs.describe(segmenter.describe())
+        budget = {"latency_budget": settings.latency_budget} if settings.latency_budget else {}
+        self._outputs.describe({**segmenter.describe(), **budget})  # with a budget, results vary
         return self._pipeline
 
     def _release(self) -> bool:

@@ -19,5 +19,9 @@ class SegmenterNodeSettings(SegmenterSettings):
         within=(0, 60),
     )
 
+    def segmenter(self) -> SegmenterSettings:
+        """Without what only the node has."""
+        return SegmenterSettings(**{name: getattr(self, name) for name in vars(SegmenterSettings())})
+
 
 NODE_SETTINGS: dict[str, Settings] = {"segmenter": SegmenterNodeSettings(), "monitor": MonitorSettings()}

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ause_ros.evaluation.live import MonitorSettings
+from ause_ros.evaluation.settings import MonitorSettings
 from ause_ros.ros.settings import SegmenterNodeSettings
 from ause_ros.sources.settings import SourceSettings
 from ause_ros.training.recipe import Recipe

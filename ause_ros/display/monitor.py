@@ -9,7 +9,8 @@ from ause_ros.display.boxes import scan_markers
 from ause_ros.display.curves import curves_image
 from ause_ros.display.markers import Drawing
 from ause_ros.display.scoreboard import board_markers, profile_table, score_table
-from ause_ros.display.statuses import Status, score_statuses
+from ause_ros.display.scores import score_statuses
+from ause_ros.display.statuses import Status
 from ause_ros.evaluation.live import LiveEvaluation
 from ause_ros.metrics.summary import worsened
 

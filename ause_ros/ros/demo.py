@@ -11,7 +11,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
 from ause_ros.core.errors import InputError
-from ause_ros.display.statuses import summary_of
+from ause_ros.display.scores import summary_of
 from ause_ros.evaluation.result import FILE, Result
 from ause_ros.evaluation.settings import MonitorSettings
 from ause_ros.metrics.figures import Summary

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from ause_ros.core.files import read_yaml
+import yaml
+
 from ause_ros.core.settings import flattened
 
 ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")  # not our settings
@@ -17,9 +18,10 @@ def named_files(arguments: list[str]) -> list[Path]:
 
 
 def sections(file: Path) -> dict[str, set[str]]:
-    """The names of the settings under each node name, such as `/**/monitor`."""
+    """The names of the settings under each node name, such as `/**/monitor`. ROS has accepted the file."""
     found: dict[str, set[str]] = {}
-    for key in flattened(read_yaml(file)):
+    tree = yaml.load(file.read_bytes(), yaml.BaseLoader)  # launch_ros tags its lists as !!python/tuple
+    for key in flattened(tree or {}):
         node, _, name = key.partition(".ros__parameters.")
         if name and not name.startswith(ROS_OWN):
             found.setdefault(node.replace(".", "/"), set()).add(name)

@@ -8,7 +8,7 @@ from sensor_msgs.msg import PointCloud2
 from ause_ros.core.cloud import Cloud
 from ause_ros.core.transforms import TransformTree
 from ause_ros.ros.health import Health
-from ause_ros.ros.worker import passes_within
+from ause_ros.ros.worker import FEWEST_PASSES, passes_within
 from ause_ros.segmentation.result import Segmentation
 from ause_ros.segmentation.segmenter import Segmenter
 
@@ -52,6 +52,12 @@ class Pipeline:
             "coverage": result.coverage,
             "intensity_scale": self._read.scale,
         }
+        if self._passes <= FEWEST_PASSES and 0 < latency_budget < self.last_seconds:
+            self._health.warn(
+                "latency",
+                f"a scan takes {1e3 * self.last_seconds:.0f} ms even with {self._passes} dropout passes, "
+                f"which is over the latency_budget of {latency_budget:g} s: raise it, or set it to 0",
+            )
         most = self.segmenter.settings.mc_samples
         self._passes = passes_within(latency_budget, self.last_seconds, self._passes, most)
         if result.view.returns:

@@ -14,7 +14,6 @@ from sensor_msgs.msg import PointCloud2
 from ause_ros.core.errors import InputError
 from ause_ros.core.memory import settle_heap
 from ause_ros.core.transforms import TransformTree
-from ause_ros.evaluation.live import TF_HISTORY
 from ause_ros.ros.health import Health
 from ause_ros.ros.inputs import CloudInput, every
 from ause_ros.ros.lifecycle import refuse_invalid_transitions
@@ -30,6 +29,7 @@ from ause_ros.ros.worker import Worker
 from ause_ros.segmentation.segmenter import Segmenter
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+TF_HISTORY = 10.0  # s; a mount is needed only for the clouds that wait
 STALL = 5.0  # s on one scan before a warning, or five times the usual if that is longer
 
 

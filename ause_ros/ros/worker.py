@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+FEWEST_PASSES = 2  # a single pass has no model uncertainty
 
 
 class Worker(Generic[T]):
@@ -72,7 +73,7 @@ class Worker(Generic[T]):
 def passes_within(budget: float, took: float, passes: int, most: int) -> int:
     """The number of dropout passes for the next scan, after `passes` of them `took` so many seconds.
 
-    It falls at once and rises by one a scan. It is at least 2, since one pass has no model uncertainty.
+    It falls at once and rises by one a scan.
     """
     if not budget:
         return most
@@ -80,4 +81,4 @@ def passes_within(budget: float, took: float, passes: int, most: int) -> int:
         passes = int(passes * budget / took * 0.95)
     elif took < 0.85 * budget:
         passes += 1
-    return min(max(passes, 2), most)
+    return min(max(passes, FEWEST_PASSES), most)

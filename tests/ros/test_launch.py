@@ -1,4 +1,4 @@
-"""These need a built and sourced workspace, as `colcon test` gives."""
+"""These need `launch_ros` and a sourced workspace, as under `colcon test`. CI lacks `launch_ros`."""
 
 import shutil
 import signal
@@ -28,16 +28,18 @@ def launched(*arguments):
 
 
 def test_the_live_launch_file_with_its_arguments(probe, street, tmp_path):
-    with launched("ause.launch.py", "points:=/lidar", "labels:=/truth", "preset:=hdl64e", f"out:={tmp_path}"):
+    with launched(
+        "ause.launch.py", "points:=/lidar", "labels:=/truth", "sensor_frame:=velodyne", f"out:={tmp_path}"
+    ):
         probe.ready()
         probe.source("truth").publish(cloud_message(street[0].labels))
         probe.source("lidar").publish(cloud_message(street[0].points))
         probe.until(lambda: probe.count("monitor", "scans") == 1)
         assert (
-            probe.call(GetParameters, "/segmenter/get_parameters", names=["sensor.preset"])
+            probe.call(GetParameters, "/segmenter/get_parameters", names=["sensor.frame"])
             .values[0]
             .string_value
-            == "hdl64e"
+            == "velodyne"
         )
     assert read_report(tmp_path)["scans"]["evaluated"] == 1
 

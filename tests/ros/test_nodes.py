@@ -146,6 +146,7 @@ def test_the_newest_scan_wins_within_a_lifecycle_and_a_budget(probe, street):
     probe.until(lambda: any(m.header.stamp.nanosec == 30 for m in probe.heard["/segmenter/uncertainty"]))
     assert probe.count("segmenter", "dropped") > 0
     assert probe.count("segmenter", "mc_samples") == 2
+    assert "over the latency_budget of 0.001 s" in probe.warning("segmenter", "latency")
 
 
 def test_an_error_or_a_stall_costs_one_scan(probe, street, monkeypatch):

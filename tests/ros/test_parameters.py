@@ -16,13 +16,15 @@ def test_one_file_serves_both_nodes_and_other_instances(probe):
     monitor_with(
         probe,
         "/**: {ros__parameters: {mc_samples: 3, min_points: 5}}\n"
-        "/monitor: {ros__parameters: {window: 7}}\n"
+        "/monitor: {ros__parameters: {window: 7, roi.range: !!python/tuple [0.0, 9.0]}}\n"  # as from launch
+        "/**/segmenter: {ros__parameters: {sensor.frame: roof}}\n"
         "/rear/monitor: {ros__parameters: {queue_megabytes: 9}}\n",
     )
     probe.until(lambda: probe.health["monitor"])
     names = ["min_points", "window", "queue_megabytes"]
     values = probe.call(GetParameters, "/monitor/get_parameters", names=names).values
     assert [value.integer_value for value in values] == [5, 7, 64]
+    assert not any("WARN" in line for line in probe.log)
 
 
 @pytest.mark.parametrize(

@@ -96,11 +96,6 @@ class StampPairer:
             others.remove(partner)
         return partner
 
-    def is_ambiguous(self, stamp: int) -> bool:
-        """Whether `stamp` is next to zero, or to that of a waiting message."""
-        near = (self._nearest(waiting.around(stamp), stamp) for waiting in self.waiting.values())
-        return abs(stamp) <= self._tolerance or any(near)
-
     def require_same_points(self, stamp: int) -> None:
         """Two messages with this stamp proved not to belong together."""
         self._stamp_of_equal_points = stamp

@@ -103,6 +103,11 @@ class Ledger:
             self._table.raise_to(key, SKIPPED)
         return news
 
+    def unskip(self, key: int) -> None:
+        with self._lock:
+            if self._table.get(key) == SKIPPED:
+                self._table.put(key, UNLABELLED)
+
     def claim(self, key: int, fingerprint: int) -> Outcome:
         """Ask to score a scan. Only a `NEW` one may be, and it then counts as scored."""
         with self._lock:

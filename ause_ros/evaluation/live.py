@@ -240,12 +240,13 @@ class LiveEvaluation:
 
     def _score(self, predictions: Arrival, points: ScoredPoints, labels: Arrival) -> int | None:
         scan, evaluator = predictions.scan, self._evaluator
+        for name, key in self.pairer.dissolve(predictions, labels):
+            self.result.unskip(name, key)
         with evaluator.skipping(scan):
             try:
                 points = evaluator.read.labelled(points, predictions.cloud, labels.cloud, self.transforms)
             except NoOverlap:
-                if self.pairer.part(predictions, labels):
-                    return None
+                self.pairer.part(predictions, labels)
                 raise
         if scan.pose is None:  # TF may have come since
             scan = replace(scan, pose=self.transforms.pose(scan.frame, scan.stamp))

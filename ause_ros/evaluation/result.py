@@ -115,6 +115,11 @@ class Result:
         if (key is None or self.ledger.skip(key)) and len(self.faults) < FAULTS_NAMED:
             self.faults.append((scan, reason))
 
+    def unskip(self, scan: str, key: int) -> None:
+        """Take a `skip` back: the labels that did not fit were another scan's."""
+        self.ledger.unskip(key)
+        self.faults = [fault for fault in self.faults if fault[0] != scan]
+
     def warn(self, scan: str, warnings: dict[str, str]) -> None:
         """Keep each kind of warning about the input, from the first scan that raised it."""
         for kind, message in warnings.items():

@@ -16,7 +16,6 @@ from ause_ros.metrics.points import ScanInfo
 MAX_WAITING = 1000  # clouds of a kind, however small
 UNPAIRED = 20  # clouds of each kind without one pair, before it is worth a warning
 SILENT = 10  # scans without a label message, before labels count as stopped
-_LEFT, _PAIRED = 0, 1
 
 
 @dataclass(frozen=True)
@@ -45,50 +44,52 @@ class Streams:
         scans, labels = self._pairer.waiting[SCANS], self._pairer.waiting[LABELS]
         for message in list(scans.by_arrival.values()):
             scans.remove(message)
-        self._labels = KeyTable()
+        self._labels = KeyTable()  # how many pairs each label message is in
+        self._parted: deque[tuple[int, int, str]] = deque(maxlen=MAX_WAITING)  # two keys, the scan's name
         for message in labels.by_arrival.values():
-            self._labels.raise_to(message.content.scan.key, _LEFT)
+            self._labels.raise_to(message.content.scan.key, 0)
         self.received, self.paired = {SCANS: 0, LABELS: len(labels.by_arrival)}, 0
         self._since_pair, self._scans_since_labels = {SCANS: 0, LABELS: 0}, 0
 
     def add(self, kind: str, arrival: Arrival) -> Arrival | None:
         """The partner of `arrival`, if that is waiting. Otherwise `arrival` waits."""
         self._count(kind, arrival)
-        message = Message(arrival.cloud.stamp, next(self._numbers), arrival.digest, arrival)
+        message = self._message(arrival)
         self._refresh_copies(kind, message)
         if (partner := self._pairer.add(kind, message)) is None:
             self._give_up_oldest()
             return None
         self.paired, self._since_pair = self.paired + 1, {SCANS: 0, LABELS: 0}
-        self._labels.raise_to((arrival if kind == LABELS else partner.content).scan.key, _PAIRED)
+        self._count_pairs((arrival if kind == LABELS else partner.content).scan.key, 1)
         found: Arrival = partner.content
         return found
 
-    def part(self, predictions: Arrival, labels: Arrival) -> bool:
-        """Undo a pair whose points do not fit, if its stamp is shared by other clouds, and say so."""
-        stamp = labels.cloud.stamp
-        if predictions.digest == labels.digest or not self._pairer.is_ambiguous(stamp):
-            return False
-        self._pairer.require_same_points(stamp)
-        self.paired -= 1
-        self._labels.put(labels.scan.key, _LEFT)
+    def part(self, predictions: Arrival, labels: Arrival) -> None:
+        """Let the halves of a pair whose points do not fit wait again: other scans may share their stamp."""
+        if predictions.digest == labels.digest:
+            return
+        self._pairer.require_same_points(labels.cloud.stamp)
+        self._parted.append((predictions.scan.key, labels.scan.key, predictions.scan.name))
         for kind, arrival in (SCANS, predictions), (LABELS, labels):
-            message = Message(arrival.cloud.stamp, next(self._numbers), arrival.digest, arrival)
-            self._pairer.waiting[kind].add(message)
-        return True
+            self._pairer.waiting[kind].add(self._message(arrival))
+        self._give_up_oldest()
+
+    def dissolve(self, predictions: Arrival, labels: Arrival) -> list[tuple[str, int]]:
+        """Undo the parted pairs that a half of this new pair was in, and return their scans' names and keys."""
+        undone = []
+        for scan, label, name in list(self._parted):
+            if scan == predictions.scan.key or label == labels.scan.key:
+                self._parted.remove((scan, label, name))
+                self._count_pairs(label, -1)
+                undone.append((name, scan))
+        return undone
 
     def surplus_labels(self) -> dict[str, int]:
         """The label messages that have no scan, whether they still wait or were given up."""
-        unpaired = int(np.sum(self._labels.values() == _LEFT))
-        left = self.received[LABELS] - self.paired
+        pairs = self._labels.values()
+        unpaired = int(np.sum(pairs == 0))
+        left = self.received[LABELS] - int(pairs.sum())
         return {"unpaired_labels": unpaired, "repeated_labels": left - unpaired}
-
-    def unpaired(self) -> dict[str, int]:
-        """Of each kind, the messages that were given up or still wait."""
-        return {
-            "predictions": self.received[SCANS] - self.paired,
-            LABELS: self.received[LABELS] - self.paired,
-        }
 
     def nearest_miss(self) -> float | None:
         return self._pairer.nearest_miss()
@@ -107,13 +108,19 @@ class Streams:
             )
         return found
 
+    def _message(self, arrival: Arrival) -> Message:
+        return Message(arrival.cloud.stamp, next(self._numbers), arrival.digest, arrival)
+
+    def _count_pairs(self, label: int, change: int) -> None:
+        self._labels.put(label, (self._labels.get(label) or 0) + change)
+
     def _count(self, kind: str, arrival: Arrival) -> None:
         self.received[kind] += 1
         self._since_pair[kind] += 1
         if kind == SCANS:
             self._scans_since_labels += 1
             return
-        self._labels.raise_to(arrival.scan.key, _LEFT)
+        self._labels.raise_to(arrival.scan.key, 0)
         self._gaps.append(self._scans_since_labels if self._gaps else 0)
         self._scans_since_labels = 0
 

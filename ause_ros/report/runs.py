@@ -59,6 +59,7 @@ class RunFolder:
 
     def save(self, live: LiveEvaluation, requested: bool = False) -> Path | None:
         """Write the current run's report, and return its folder. None: there was nothing worth saving."""
+        live.drift()  # the last few scans may not have been judged yet
         result = live.counted()
         size = int(result.profile.scans[0])
         if not requested and (not size or (len(self._folders) >= MAX_RUNS and size <= self._longest)):

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from ause_ros import InputError, confidence_roc
+from ause_ros.core.transforms import TransformTree
 from ause_ros.evaluation.evaluator import Evaluator
 from ause_ros.evaluation.result import Result
-from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.evaluation.settings import EvaluationSettings, matrix_of_pose
 from ause_ros.report.document import document
 from tests.scenes import cloud_of, noisy_pair, predictions_of
 
@@ -145,3 +146,46 @@ def test_saved_results_merge_into_exactly_the_whole(street, tmp_path):
         assert (a.indices.tobytes(), a.context.tobytes()) == (b.indices.tobytes(), b.context.tobytes())
     with pytest.raises(InputError, match=r"differ in roi\.range"):
         whole.merge(Evaluator(EvaluationSettings().updated({"roi.range": [0, 9]})).result)
+
+
+def test_labels_in_a_distant_map_frame_are_placed_by_tf():
+    tree, pose = TransformTree(), matrix_of_pose((40_000, -9000, 30, 0, 0, 70))
+    tree.add("map", "lidar", pose, stamp=0)
+    evaluator = Evaluator(EvaluationSettings(min_points=1))
+    evaluator(
+        "scan", PREDICTIONS, cloud_of(XYZ @ pose[:3, :3].T + pose[:3, 3], frame="map", label=TRUTH), tree
+    )
+    assert evaluator.result.summary() == summary()
+
+
+def test_classes_that_the_labels_do_not_tell_apart_are_scored_as_one():
+    xyz = [[x, 1, 0] for x in range(4)]
+    pole_fence_car_road = predictions_of(xyz, [80, 51, 10, 40], 0.5)
+    found = summary(
+        pole_fence_car_road, cloud_of(xyz, label=[28, 28, 28, 24]), label_classes="nuscenes-as-semantickitti"
+    )
+    manmade = found.classes["manmade"]
+    assert (manmade.precision, manmade.recall, found.classes["road"].iou) == (1, 2 / 3, 1)
+    assert "pole" not in found.classes
+
+
+@pytest.mark.parametrize(
+    ("kept", "predictive", "measures"),
+    [
+        (["label"], "", 1),
+        (["label", "confidence"], "1-confidence", 1),
+        (list(PREDICTIONS.fields), "predictive_uncertainty", 3),
+    ],
+)
+def test_the_fields_adapt_to_what_the_predictions_have(kept, predictive, measures):
+    cloud = PREDICTIONS.with_fields(**{name: PREDICTIONS.field(name) for name in kept})
+    fields = EvaluationSettings().fields.adapted_to(cloud)
+    found = summary(cloud, fields=fields.values())
+    assert (fields.predictive, len(found.measures), found.overall.iou) == (
+        predictive,
+        measures,
+        summary().overall.iou,
+    )
+    expected = pytest.approx(summary().overall.ause["predictive"], abs=1e-5) if predictive else None
+    assert (found.has_uncertainty, found.overall.ause["predictive"]) == (bool(predictive), expected)
+    assert replace(fields, model="mine").adapted_to(cloud).model == "mine"

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import count, islice
 
 import msgspec
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from ause_ros.evaluation.drift import drift
 from ause_ros.evaluation.evaluator import Evaluator
 from ause_ros.evaluation.live import LiveEvaluation, MonitorSettings
-from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.evaluation.settings import EvaluationSettings, matrix_of_pose
 from ause_ros.metrics.summary import worsened
 from ause_ros.sources.semantickitti import KittiSequence
 from tests.scenes import cloud_of, noisy_pair, nuscenes_scans, points_of
@@ -147,3 +148,40 @@ def test_a_rise_in_uncertainty_is_drift(tmp_path):
     )
     assert played(at(0.2), baseline=str(tmp_path)).drift() == {}
     assert "car rose from 0.10 to 0.60" in played(at(0.6), baseline=str(tmp_path)).drift()["uncertainty"]
+
+
+def test_labels_that_stop_are_a_warning_and_keyframes_are_none():
+    live, pairs = LiveEvaluation(MonitorSettings()), (noisy_pair(n, n * 10**8, size=50) for n in count())
+    for number, (predictions, labels) in enumerate(islice(pairs, 41)):
+        if number % 8 == 0:
+            live.add_labels(labels)
+        live.add_predictions(predictions)
+        assert live.warnings() == {}
+    for predictions, _ in islice(pairs, 30):
+        live.add_predictions(predictions)
+    assert "leave out the last 31 scans" in live.warnings()["labels_stopped"]
+
+
+def test_a_promise_that_breaks_late_shows_in_the_window_first():
+    live = LiveEvaluation(MonitorSettings(window=2, promise=0.9))
+    for number in range(24):
+        predictions, labels = noisy_pair(number, number * 10**8, size=600)
+        trusted = (predictions.field("label") == labels.field("label")) | (number >= 22)
+        played([(replace(predictions, fields={**predictions.fields, "trusted": trusted}), labels)], live)
+    assert list(live.warnings()) == ["recent_promise"]
+    assert "car: promised 90%, getting 7" in live.warnings()["recent_promise"]
+
+
+def test_drift_is_judged_from_the_sensor():
+    def lifted(cloud):
+        return replace(cloud, frame="base_link", fields={**cloud.fields, "z": cloud.field("z") + 2})
+
+    own, in_base = (
+        played(PAIRS).profile(),
+        [(lifted(predictions), lifted(labels)) for predictions, labels in PAIRS],
+    )
+    by_tf = LiveEvaluation(MonitorSettings())
+    by_tf.transforms.add("base_link", "velodyne", matrix_of_pose((0, 0, 2, 0, 0, 0)))
+    for live in played(in_base, by_tf), played(in_base, sensor={"pose": [0, 0, 2, 0, 0, 0]}):
+        assert live.profile().elevations == pytest.approx(own.elevations, abs=1)
+    assert played(in_base).profile().elevations != pytest.approx(own.elevations, abs=1)

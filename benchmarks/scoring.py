@@ -9,6 +9,8 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+from ause_ros.ros.curves import curves_image
+from ause_ros.ros.markers import finding_markers
 from rclpy.serialization import serialize_message
 
 from ause_ros import AuseMeter, Segmenter
@@ -20,12 +22,10 @@ from ause_ros.evaluation.offline import evaluate
 from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.metrics.points import MEASURES
 from ause_ros.report.folder import write_report
-from ause_ros.ros.curves import curves_image
-from ause_ros.ros.markers import finding_markers
 from ause_ros.ros.messages import cloud_message, header
-from ause_ros.sources.bag_messages import write_bag
+from ause_ros.sources.bag_writer import write_bag
 from ause_ros.sources.playlist import playlist
-from ause_ros.sources.semantickitti import save_predictions
+from ause_ros.sources.prediction_folder import save_predictions
 from ause_ros.sources.settings import Purpose, SourceSettings
 from benchmarks.timing import Table, first_scans, parser, points_of, timed, truth_of
 

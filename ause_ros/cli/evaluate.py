@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Annotated
@@ -8,12 +9,13 @@ from ause_ros.cli.options import Gates, Given, Out, Params, Sources, Waived, wit
 from ause_ros.cli.terminal import begin_work, conclude, progress_bar
 from ause_ros.core.classes import ClassSet
 from ause_ros.core.errors import InputError
+from ause_ros.core.files import remove_drafts
 from ause_ros.evaluation.cluster import evaluate_on
 from ause_ros.evaluation.evaluator import Evaluator
 from ause_ros.evaluation.offline import evaluate
 from ause_ros.evaluation.predictions import purpose
 from ause_ros.evaluation.settings import EvaluationSettings, Mount
-from ause_ros.report.folder import check_folder
+from ause_ros.report.folder import REPLAY, check_folder
 from ause_ros.report.gates import Gate, check_gates
 from ause_ros.segmentation.settings import SegmenterSettings
 from ause_ros.sources.playlist import ScanRange, implied_label_classes, playlist, require_labels
@@ -31,6 +33,12 @@ def command(
     gate: Gates = None,
     waive: Waived = None,
     scheduler: Annotated[str, typer.Option(help="The address of a Dask scheduler to work on.")] = "",
+    record: Annotated[
+        bool,
+        typer.Option(
+            "--record", help="Also write OUT/replay.mcap, with the topics that the nodes would publish."
+        ),
+    ] = False,
     source: Given,
     segmenter: Given,
     evaluation: Given,
@@ -41,6 +49,8 @@ def command(
     """
     begin_work()
     check_folder(out)
+    if record and scheduler:
+        raise InputError("--record needs the scans in order, on this machine: drop --scheduler")
     gates, waived = [Gate.parse(text) for text in gate or ()], waive or []
     model, scoring = (
         segmenter.over(SegmenterSettings(), params),
@@ -48,7 +58,7 @@ def command(
     )
     ranges = playlist(sources, source.over(SourceSettings()), purpose(scoring, scoring=True))
     require_labels(ranges)
-    recorded = _is_recorded(ranges, segmenter)
+    recorded = is_recorded(ranges, segmenter)
     classes = ClassSet.load(scoring.classes) if recorded else classes_of(model, scoring, evaluation)
     scoring = replace(scoring, label_classes=scoring.label_classes or implied_label_classes(ranges, classes))
     check_gates(gates, waived, Evaluator(scoring, classes).result.classes.names, comparing=False)
@@ -57,13 +67,23 @@ def command(
         from ause_ros.segmentation.segmenter import Segmenter
 
         loaded = Segmenter.configured(model)
-    with ExitStack() as stack:
-        advance = stack.enter_context(progress_bar("scans", sum(map(len, ranges))))
-        if scheduler:
-            result = evaluate_on(scheduler, ranges, scoring, None if recorded else model, advance, mount)
-        else:
-            result = evaluate(ranges, scoring, loaded, advance, mount=mount)
-    conclude(result, out, gates, waived)
+    replay = out / f".{os.getpid()}.{REPLAY}"  # it takes its name together with the report
+    try:
+        with ExitStack() as stack:
+            advance, recorder = stack.enter_context(progress_bar("scans", sum(map(len, ranges)))), None
+            if record:
+                from ause_ros.display.recorder import recording
+
+                remove_drafts(out)
+                description = loaded.describe() if loaded else dict(ranges[0].source.segmenter)
+                recorder = stack.enter_context(recording(replay, scoring, classes, description))
+            if scheduler:
+                result = evaluate_on(scheduler, ranges, scoring, None if recorded else model, advance, mount)
+            else:
+                result = evaluate(ranges, scoring, loaded, advance, mount=mount, record=recorder)
+        conclude(result, out, gates, waived, replay if record else None)
+    finally:
+        replay.unlink(missing_ok=True)
 
 
 def classes_of(model: SegmenterSettings, scoring: EvaluationSettings, given: Given) -> ClassSet:
@@ -79,10 +99,11 @@ def classes_of(model: SegmenterSettings, scoring: EvaluationSettings, given: Giv
     return own
 
 
-def _is_recorded(ranges: list[ScanRange], segmenter: Given) -> bool:
+def is_recorded(ranges: list[ScanRange], segmenter: Given) -> bool:
+    """Whether the sources hold predictions. A mix, and options that would have no effect, are refused."""
     recorded = ranges[0].source.recorded
     if any(scan_range.source.recorded != recorded for scan_range in ranges):
-        raise InputError("some sources hold predictions and others raw points: evaluate them apart")
+        raise InputError("some sources hold predictions and others raw points: take them apart")
     if recorded and (useless := [name for name in segmenter if name not in _MOUNT]):
         raise InputError(
             f"{', '.join(useless)} cannot change recorded predictions: drop it, or give --score model"

@@ -45,12 +45,16 @@ class Given(dict[str, Any]):
         return [f"{flag(n)}={','.join(v) if isinstance(v, list) else v}" for n, v in self.items()]
 
 
-def with_settings(**groups: Settings) -> Callable[[Command], Command]:
-    """Add an option for each setting. The command gets a `Given` under each group's name."""
+def with_settings(without: tuple[str, ...] = (), **groups: Settings) -> Callable[[Command], Command]:
+    """Add an option for each setting. The command gets a `Given` under each group's name.
+
+    `without` names the settings, or the sections of settings, that the command has no use for.
+    """
     entries = [
         (group, name, spec, value)
         for group, settings in groups.items()
         for name, spec, value in settings.entries()
+        if name not in without and name.partition(".")[0] not in without
     ]
 
     def decorate(command: Command) -> Command:

@@ -19,7 +19,7 @@ from ause_ros.evaluation.result import Result
 from ause_ros.report.compare import Comparison
 from ause_ros.report.document import Report
 from ause_ros.report.flaws import flaws
-from ause_ros.report.folder import write_report
+from ause_ros.report.folder import REPLAY, WORKLIST, write_report
 from ause_ros.report.gates import Gate
 from ause_ros.report.runs import folder_for
 from ause_ros.report.tables import class_table
@@ -71,20 +71,26 @@ def progress_bar(what: str, total: int) -> Iterator[Callable[..., None]]:
         yield lambda advance, **fields: bar.update(task, advance=advance, **fields)
 
 
-def conclude(result: Result, out: Path, gates: list[Gate], waived: list[str]) -> None:
-    """Write and show the report, and exit with the code that it calls for."""
+def conclude(
+    result: Result, out: Path, gates: list[Gate], waived: list[str], replay: Path | None = None
+) -> None:
+    """Write and show the report, and exit with the code that it calls for. `replay` is a draft to keep."""
     if not result.tally.confusion[1:].any():
         raise (
             KeyboardInterrupt if result.partial else InputError(f"nothing could be scored; {_cause(result)}")
         )
     folder = folder_for(result, out)
-    with _uninterrupted():
+    with uninterrupted():
         report = write_report(result, folder)
+        if replay:
+            replay.replace(folder / REPLAY)
+        elif (folder / REPLAY).exists():
+            warn(f"{folder / REPLAY} is from an earlier evaluation: give --record to write it anew")
     _describe(report, result)
     counts = ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in report.scans.items())
-    say(
-        f"{'Interrupted: ' if result.partial else ''}{counts}. Wrote {folder / 'report.html'} and report.json"
-    )
+    say(f"Interrupted: {counts}." if result.partial else f"{counts}.")
+    beside = ", ".join(["report.json", WORKLIST, REPLAY] if replay else ["report.json", WORKLIST])
+    say(f"Wrote {folder / 'report.html'}, with {beside} and more.")
     if folder != out:
         say(f"The earlier report in {out} is more complete, and was kept.")
     passed = apply_gates(gates, report, None, waived)
@@ -101,20 +107,28 @@ def apply_gates(gates: list[Gate], report: Report, comparison: Comparison | None
     return not any(failures)
 
 
+def tell_of_input(result: Result) -> bool:
+    """Say what was read, and warn of what was wrong with it. Returns whether any of it was lost."""
+    for source, topics in list(result.topics.items())[:SOURCES_LISTED]:
+        say(f"{source}: " + ", ".join(f"{role} from {topic}" for role, topic in topics.items()))
+    for source, (_, sensor) in sorted(result.sensors.items())[:SOURCES_LISTED]:
+        say(f"sensor of {source}: {sensor}" if len(result.sources) > 1 else f"sensor: {sensor}")
+    skipped = [f"skipped {scan}: {reason}" for scan, reason in result.faults[:FAULTS_LISTED]]
+    for warning in [*result.all_warnings(), *skipped]:
+        warn(warning)
+    return bool(result.faults or result.warnings)
+
+
 def _describe(report: Report, result: Result) -> None:
     show(class_table(report))
-    for source, topics in list(report.topics.items())[:SOURCES_LISTED]:
-        say(f"{source}: " + ", ".join(f"{role} from {topic}" for role, topic in topics.items()))
-    for source, sensor in list(report.sensors.items())[:SOURCES_LISTED]:
-        say(f"sensor of {source}: {sensor}" if len(report.sources) > 1 else f"sensor: {sensor}")
+    tell_of_input(result)
     kind = "confident error" if report.has_uncertainty else "disagreement"
     for finding in result.findings[:3]:
-        say(f"{kind} in scan {finding.scan}: {finding.caption}")
+        say(f"{kind} {finding.id}: {finding.summary}, best seen in scan {finding.scan}")
     if result.findings and report.findings_note:
         say(report.findings_note)
-    skipped = [f"skipped {scan}: {reason}" for scan, reason in result.faults[:FAULTS_LISTED]]
     flattering = [flaw for kind, flaw in flaws(report).items() if kind not in ("partial", "lost")]
-    for warning in [*report.warnings, *skipped, *flattering, *report.broken_promises()]:
+    for warning in [*flattering, *report.broken_promises()]:
         warn(warning)
 
 
@@ -136,7 +150,7 @@ def _hang_up(*_: object) -> None:
 
 
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
+def uninterrupted() -> Iterator[None]:
     """Ignore the signals that would end the command, for the moment that it takes to save its work."""
     numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in numbers}

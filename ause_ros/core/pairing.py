@@ -139,14 +139,21 @@ def partners(
     pairer, label_of = StampPairer(tolerance), np.full(len(scan_stamps), -1)
     for message in labels:
         pairer.add(LABELS, message)
-    for same_points_only in True, False:
-        for scan in scans:
-            if label_of[scan.number] < 0 and (partner := pairer.take_partner(SCANS, scan, same_points_only)):
-                label_of[scan.number] = partner.number
-    left = pairer.waiting[LABELS].by_arrival
-    paired = {(each.stamp, each.digest) for each in labels if each.number not in left}
-    unpaired = len({(each.stamp, each.digest) for each in left.values()} - paired)
-    return Partners(label_of, {"unpaired_labels": unpaired, "repeated_labels": len(left) - unpaired})
+    for scan in scans:
+        if partner := pairer.take_partner(SCANS, scan, same_points_only=True):
+            label_of[scan.number] = partner.number
+    left, copies = pairer.waiting[LABELS], 0
+    taken = {(each.stamp, each.digest) for each in labels if each.number not in left.by_arrival}
+    for message in [each for each in left.by_arrival.values() if (each.stamp, each.digest) in taken]:
+        left.remove(message)  # a copy of labels that have their scan is no other scan's
+        copies += 1
+    for scan in scans:
+        if label_of[scan.number] < 0 and (partner := pairer.take_partner(SCANS, scan)):
+            label_of[scan.number] = partner.number
+            taken.add((partner.stamp, partner.digest))
+    unpaired = len({(each.stamp, each.digest) for each in left.by_arrival.values()} - taken)
+    repeated = copies + len(left.by_arrival) - unpaired
+    return Partners(label_of, {"unpaired_labels": unpaired, "repeated_labels": repeated})
 
 
 def _shared(stamps: Sequence[int | None], tolerance: float) -> set[int]:

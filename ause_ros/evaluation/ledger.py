@@ -10,7 +10,7 @@ import numpy as np
 from ause_ros.core.cloud import Cloud
 from ause_ros.core.digest import BITS
 from ause_ros.core.pairing import points_digest
-from ause_ros.core.stamps import stamp_name
+from ause_ros.core.stamps import variant_name
 
 UNLABELLED, SKIPPED = -2, -1  # a scored scan has its fingerprint instead, which is 0 or more
 _RECENT = 4096  # entries that wait in a dictionary before they are sorted into the array
@@ -24,7 +24,7 @@ def scan_key(cloud: Cloud, digest: int | None = None) -> int:
 
 def keyed_name(cloud: Cloud, key: int | None = None) -> str:
     """The monitor's name for a scan whose stamp an earlier scan has too. Others are named by their stamp."""
-    return f"{stamp_name(cloud.stamp)}#{(scan_key(cloud) if key is None else key) % 2**32:08x}"
+    return variant_name(cloud.stamp, points_digest(cloud))
 
 
 class Outcome(Enum):

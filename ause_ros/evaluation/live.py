@@ -12,11 +12,11 @@ from ause_ros.core.classes import ClassSet
 from ause_ros.core.cloud import XYZ, Cloud
 from ause_ros.core.errors import InputError
 from ause_ros.core.pairing import LABELS, SCANS, points_digest
-from ause_ros.core.stamps import stamp_name
+from ause_ros.core.stamps import stamp_name, variant_name
 from ause_ros.core.transforms import TransformTree
 from ause_ros.evaluation.drift import drift, read_baseline
 from ause_ros.evaluation.evaluator import Evaluator
-from ause_ros.evaluation.ledger import KeyTable, Outcome, keyed_name, scan_key
+from ause_ros.evaluation.ledger import KeyTable, Outcome, scan_key
 from ause_ros.evaluation.matching import NoOverlap
 from ause_ros.evaluation.profile import Profile, ProfileFigures
 from ause_ros.evaluation.result import Result
@@ -107,7 +107,7 @@ class LiveEvaluation:
     def add_labels(self, cloud: Cloud) -> int | None:
         """Return the scan's stamp if its predictions were waiting. An `InputError` is counted and raised."""
         with self.reading("labels"):
-            needed = self._evaluator.read.label_fields(cloud).compact()
+            needed = cloud.only_labels(self.settings.fields.truth).compact()
         arrival = Arrival.of(needed, points_digest(needed))
         if (predictions := self.pairer.add(LABELS, arrival)) is None:
             return None
@@ -138,10 +138,16 @@ class LiveEvaluation:
     def warm_up(self) -> None:
         """Compile the kernels now, so that the first scans are not lost meanwhile."""
         other = LiveEvaluation(MonitorSettings(window=1))
-        place = np.linspace(1, 2, 50, dtype=np.float32)
-        fields = dict.fromkeys((*XYZ, "confidence", *(f"{m}_uncertainty" for m in MEASURES)), place / 20)
-        other.add_labels(Cloud({**dict.fromkeys(XYZ, place[::-1] / 20), "label": np.full(50, 10, np.uint16)}))
-        other.add_predictions(Cloud({**fields, "label": np.full(50, 40, np.uint16)}))
+        other.transforms.add("map", "lidar", np.eye(4), stamp=0)
+        place = np.linspace(0.05, 0.1, 50, dtype=np.float32)
+        fields = dict.fromkeys((*XYZ, "confidence", *(f"{m}_uncertainty" for m in MEASURES)), place)
+        fields.update(label=np.full(50, 40, np.uint16), trusted=np.ones(50, np.uint8))
+        for frame, kind in ("lidar", np.uint32), ("without_pose", np.uint16):
+            other.add_labels(
+                Cloud({**dict.fromkeys(XYZ, place[::-1]), "label": np.full(50, 10, kind)}, 0, frame)
+            )
+            other.add_predictions(Cloud(fields, 0, frame))
+        other.unknown_objects()
 
     def recent(self) -> Summary | None:
         """The window's figures, once it is shorter than the run."""
@@ -210,7 +216,7 @@ class LiveEvaluation:
         if self._first_at_stamp.get(stamp) is None:
             self._first_at_stamp.put(stamp, key)
         scan = ScanInfo(
-            name=stamp_name(stamp) if self._first_at_stamp.get(stamp) == key else keyed_name(cloud, key),
+            name=stamp_name(stamp) if self._first_at_stamp.get(stamp) == key else variant_name(stamp, digest),
             number=self.result.ledger.arrivals,
             stamp=stamp,
             frame=frame,
@@ -246,7 +252,8 @@ class LiveEvaluation:
             try:
                 points = evaluator.read.labelled(points, predictions.cloud, labels.cloud, self.transforms)
             except NoOverlap:
-                self.pairer.part(predictions, labels)
+                if self.pairer.part(predictions, labels):
+                    return None
                 raise
         if scan.pose is None:  # TF may have come since
             scan = replace(scan, pose=self.transforms.pose(scan.frame, scan.stamp))

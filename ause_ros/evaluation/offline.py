@@ -106,6 +106,15 @@ def described(result: Result, playlist: list[ScanRange]) -> Result:
     return result
 
 
+def segmented(task: Task, segmenter: "Segmenter", result: Result) -> "Segmentation":
+    """Segment a scan, and note in `result` what the segmenter found of its sensor and warned of."""
+    assert task.points is not None
+    segmentation, info = segmenter(task.points), task.info
+    result.warn(info.name, {"intensity": task.warning, **segmenter.warnings(segmentation)})
+    result.note_sensor(info.source, info.number, segmenter.found(segmentation))
+    return segmentation
+
+
 def _add(
     evaluator: Evaluator, segmenter: "Segmenter | None", task: Task | Fault, record: Recorder | None
 ) -> None:
@@ -119,13 +128,11 @@ def _add(
             result.ledger.arrive(info.key)
             return
         try:
-            segmentation = segmenter(task.points)
+            segmentation = segmented(task, segmenter, result)
         except InputError as error:
             result.ledger.arrive(info.key)
             result.skip(info.name, str(error), info.key)
             return
-        result.warn(info.name, {"intensity": task.warning, **segmenter.warnings(segmentation)})
-        result.note_sensor(info.source, info.number, segmenter.found(segmentation))
     predictions = segmentation.on(scan.points) if segmentation else scan.points
     if record:
         record(scan, predictions, segmentation)

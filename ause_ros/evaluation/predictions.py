@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ause_ros.core.classes import IGNORED, ClassSet
-from ause_ros.core.cloud import Cloud
+from ause_ros.core.cloud import INSTANCE_FIELDS, Cloud
 from ause_ros.core.errors import InputError
 from ause_ros.core.label_map import LabelMap
 from ause_ros.core.transforms import TransformTree
@@ -14,7 +14,6 @@ from ause_ros.evaluation.settings import EvaluationSettings, Region, inverted_fi
 from ause_ros.metrics.points import ScoredPoints
 from ause_ros.sources.settings import Purpose
 
-INSTANCE_FIELDS = ("instance", "ObjIdx")  # without one, the instance is a label's upper 16 bits
 TRUSTED_FIELD = "trusted"
 
 
@@ -58,12 +57,6 @@ class PredictionReader:
             )
         return points
 
-    def label_fields(self, labels: Cloud) -> Cloud:
-        """`labels` with only the fields that `labelled` reads."""
-        truth = self.settings.fields.truth
-        instances = {name: labels.fields[name] for name in INSTANCE_FIELDS if name in labels.fields}
-        return labels.with_fields(**{**instances, truth: labels.field(truth, "fields.truth")})
-
     def labelled(
         self, points: ScoredPoints, predictions: Cloud, labels: Cloud, transforms: TransformTree | None = None
     ) -> ScoredPoints:
@@ -100,6 +93,7 @@ class PredictionReader:
 
 
 def _instances(labels: Cloud, ids: np.ndarray) -> np.ndarray | None:
+    """From a field of their own, or else from the upper 16 bits of the ids."""
     for name in INSTANCE_FIELDS:
         if name in labels.fields:
             return labels.fields[name].astype(np.uint32)

@@ -127,6 +127,10 @@ class Result:
                 entry = [scan, message]
                 self.scan_warnings[kind] = min(self.scan_warnings.get(kind, entry), entry)
 
+    def all_warnings(self) -> list[str]:
+        """Those of lost input, and then one of each kind that a scan raised."""
+        return self.warnings + [f"scan {scan}: {text}" for scan, text in sorted(self.scan_warnings.values())]
+
     def describe(self, segmenter: dict[str, Any]) -> None:
         """Take what `Segmenter.describe` gave for the model that made the predictions."""
         self.segmenter, self.promised = (

@@ -64,18 +64,25 @@ class Streams:
         found: Arrival = partner.content
         return found
 
-    def part(self, predictions: Arrival, labels: Arrival) -> None:
-        """Let the halves of a pair whose points do not fit wait again: other scans may share their stamp."""
+    def part(self, predictions: Arrival, labels: Arrival) -> bool:
+        """Let the halves of a pair whose points do not fit wait again: other scans may share their stamp.
+
+        Returns whether the labels are known to be another scan's. Then the two were never a pair.
+        """
         if predictions.digest == labels.digest:
-            return
+            return False
         self._pairer.require_same_points(labels.cloud.stamp)
-        self._parted.append((predictions.scan.key, labels.scan.key, predictions.scan.name))
         for kind, arrival in (SCANS, predictions), (LABELS, labels):
             self._pairer.waiting[kind].add(self._message(arrival))
         self._give_up_oldest()
+        if copy_is_paired := (self._labels.get(labels.scan.key) or 0) > 1:
+            self._count_pairs(labels.scan.key, -1)
+        else:
+            self._parted.append((predictions.scan.key, labels.scan.key, predictions.scan.name))
+        return copy_is_paired
 
     def dissolve(self, predictions: Arrival, labels: Arrival) -> list[tuple[str, int]]:
-        """Undo the parted pairs that a half of this new pair was in, and return their scans' names and keys."""
+        """Undo the parted pairs that a half of this new pair was in. Returns their scans' names and keys."""
         undone = []
         for scan, label, name in list(self._parted):
             if scan == predictions.scan.key or label == labels.scan.key:

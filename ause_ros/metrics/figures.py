@@ -81,9 +81,6 @@ class Figures(Struct, frozen=True, kw_only=True):
         found: float | None = figure.get(measure) if isinstance(figure, dict) else figure
         return found
 
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
     def scalars(self) -> dict[str, Any]:
         """The status, and every figure that is a single number, by name."""
         return {name: value for name, value in structs.asdict(self).items() if name in _SCALARS}
@@ -146,9 +143,6 @@ class Summary(Struct, frozen=True, kw_only=True):
     confusion: list[list[int]] = []  # a row for each labelled class; column 0 is "no prediction"
     range_bands: list[RangeBand] = []
     stretches: dict[str, Any] | None = None  # each class's figures without each stretch, for `compare`
-
-    def __getitem__(self, name: str) -> Any:
-        return self.overall if name == "all" else getattr(self, name)
 
     @property
     def measures(self) -> tuple[str, ...]:

@@ -52,7 +52,6 @@ class Report(Summary, frozen=True, kw_only=True):
 
 def document(result: Result, recent: Summary | None = None) -> Report:
     """The report on a result. `recent` is the monitor's window."""
-    scan_warnings = [f"scan {scan}: {text}" for scan, text in sorted(result.scan_warnings.values())]
     return Report(
         format=FORMAT,
         version=__version__,
@@ -61,7 +60,7 @@ def document(result: Result, recent: Summary | None = None) -> Report:
         scans=result.scan_counts(),
         scans_digest=f"{result.digest:016x}",
         faults=[SkippedScan(*fault) for fault in result.faults],
-        warnings=result.warnings + scan_warnings,
+        warnings=result.all_warnings(),
         segmenter=result.segmenter,
         settings={name: _finite(value) for name, value in result.settings.values().items()},
         recent=recent,

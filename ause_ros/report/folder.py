@@ -18,7 +18,7 @@ from ause_ros.metrics.figures import Summary
 from ause_ros.report.document import Report, document
 from ause_ros.report.page import page
 
-WORKLIST = "findings.csv"
+WORKLIST, REPLAY = "findings.csv", "replay.mcap"
 FILES = (result_file.FILE, report_file.FILE, "findings.json", "report.csv", "report.html", WORKLIST)
 
 

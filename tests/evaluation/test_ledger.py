@@ -7,8 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from ause_ros import InputError
 from ause_ros.evaluation.evaluator import Evaluator
@@ -46,26 +44,24 @@ def monitored(messages):
     return live
 
 
-@st.composite
-def streams(draw):
+def stream(seed, clock):
     """Five scans, of which each half comes 0 to 2 times, in any order. Also each half's copies."""
-    clock, rounded = CLOCKS[draw(st.sampled_from(sorted(CLOCKS)))], draw(st.booleans())
-    copies = [(draw(st.integers(1, 2)), draw(st.integers(1, 2)))]
-    copies += draw(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=4, max_size=4))
-    if clock is not CLOCKS["rising"]:  # a label without its scan would be tried on another, and skip it
+    rng = np.random.default_rng(seed)
+    copies = [rng.integers(1, 3, 2).tolist(), *rng.integers(0, 3, (4, 2)).tolist()]
+    if clock != "rising":  # labels without their scan would be tried on another, which is then skipped
         copies = [(scans, labels if scans else 0) for scans, labels in copies]
     messages = []
     for number, (scans, labelled) in enumerate(copies):
-        predictions, labels = noisy_pair(number, clock(number), size=300)
-        labels = replace(labels, stamp=labels.stamp // 10**6 * 10**6) if rounded else labels
+        predictions, labels = noisy_pair(number, CLOCKS[clock](number), size=300)
+        labels = replace(labels, stamp=labels.stamp // 10**6 * 10**6) if seed % 2 else labels
         messages += [("/predictions", predictions)] * scans + [("/labels", labels)] * labelled
-    return draw(st.permutations(messages)), copies
+    return [messages[at] for at in rng.permutation(len(messages))], copies
 
 
-@settings(max_examples=30)
-@given(streams())
-def test_the_monitor_and_evaluate_agree(stream):
-    messages, copies = stream
+@pytest.mark.parametrize("clock", CLOCKS)
+@pytest.mark.parametrize("seed", range(8))
+def test_the_monitor_and_evaluate_agree(seed, clock):
+    messages, copies = stream(seed, clock)
     live, replayed = monitored(messages), offline(messages)
     expected = {
         "evaluated": sum(bool(scans and labels) for scans, labels in copies),
@@ -106,7 +102,7 @@ def test_labels_that_fit_no_scan_skip_it_once():
     elsewhere = cloud_of(np.column_stack(labels.xyz()) + 1, START, label=labels.field("label"))
     messages = [("/predictions", predictions), ("/labels", elsewhere)] * 2
     for result in monitored(messages).counted(), offline(messages):
-        assert result.scan_counts() == {"evaluated": 0, "skipped": 1, "repeated": 1}
+        assert [result.scan_counts()[cause] for cause in ("evaluated", "skipped", "repeated")] == [0, 1, 1]
         assert ["do not overlap" in reason for _, reason in result.faults] == [True]
 
 

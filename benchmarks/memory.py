@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ause_ros.core.memory import keep_freed_memory
 from ause_ros.core.scan import Scan
+from ause_ros.core.stamps import PERIOD
 from ause_ros.ros.messages import cloud_message, header
 from ause_ros.ros.monitor_node import MonitorNode
 from ause_ros.ros.network import private_graph
@@ -27,7 +28,7 @@ def main() -> None:
         node = MonitorNode()  # its callbacks are called directly, since DDS would only set the pace
         for number in range(1, 10 * SEQUENCE_08 + 1):
             labels, predictions = pairs[number % len(pairs)]
-            labels.header = predictions.header = header(number, "velodyne")
+            labels.header = predictions.header = header(number * PERIOD, "velodyne")
             node._on_labels(labels)
             node._on_predictions(predictions)
             if number % 100 == 0:

@@ -1,6 +1,6 @@
 """Real processes under stress: a soak, overload, malformed clouds, a loop, a frozen viewer, kills.
 
-Each phase prints what it measured, and the run stops at the first promise that is broken.
+Each phase prints what it measured, and the run stops at the first check that fails.
 """
 
 import os
@@ -20,6 +20,7 @@ from sensor_msgs.msg import PointCloud2
 
 from ause_ros.core.cloud import nanoseconds
 from ause_ros.core.scan import Scan
+from ause_ros.core.stamps import PERIOD
 from ause_ros.ros.children import Child
 from ause_ros.ros.messages import LATCHED, cloud_message, header
 from ause_ros.ros.network import private_graph
@@ -31,14 +32,18 @@ OUTCOMES = ("processed", "failed", "dropped", "ignored")
 
 
 class Soak:
+    """Both nodes as processes, and this process as their player."""
+
     def __init__(self, scans: list[Scan], folder: Path) -> None:
-        self.scans, self.probe, self.stamps = scans, Probe(folder), count(1)
+        self.scans, self.probe, self.ticks = scans, Probe(folder), count(1)
         self.messages = [(cloud_message(s.points), cloud_message(s.labels)) for s in scans if s.labels]
         self.sent: dict[int, float] = {}
         self.latencies: list[float] = []
+        self.works: list[float] = []
         self.scores: dict[str, str] = {}
         self.probe.create_subscription(PointCloud2, "/segmenter/uncertainty", self._on_result, 10)
         self.probe.create_subscription(DiagnosticArray, "/monitor/ause", self._on_scores, LATCHED)
+        self.probe.create_subscription(DiagnosticArray, "/diagnostics", self._on_health, 10)
         self.points, self.labels = (
             self.probe.create_publisher(PointCloud2, t, QoSProfile(depth=5)) for t in ("points", "labels")
         )
@@ -54,11 +59,11 @@ class Soak:
         return child
 
     def play(self, scans: int, rate: float, repeat: bool = False) -> None:
-        """With `repeat`, under stamps that have come before."""
-        due, self.latencies = time.monotonic(), []
+        """Publish so many scans at `rate`. With `repeat`, they are scans that have come before."""
+        due, self.latencies, self.works = time.monotonic(), [], []
         for number in range(scans):
-            stamp = number % 10 + 1 if repeat else next(self.stamps)
-            points, labels = self.messages[stamp % len(self.messages)]
+            tick = number % 10 + 1 if repeat else next(self.ticks)
+            (points, labels), stamp = self.messages[tick % len(self.messages)], tick * PERIOD
             points.header = labels.header = header(stamp, "velodyne")
             self.labels.publish(labels)
             self.sent[stamp] = time.monotonic()
@@ -85,9 +90,12 @@ class Soak:
         return int(self.scores["scans"])
 
     def work(self) -> float:
-        """The segmenter's own account of its last scan, in seconds."""
-        stages = "read", "project", "sample", "unproject", "publish"
-        return sum(float(self.probe.health["segmenter"][f"{stage}_ms"]) for stage in stages) / 1e3
+        """The mean seconds that a scan took since `play` began, from the segmenter's diagnostics."""
+        return float(np.mean(self.works))
+
+    def _on_health(self, message: DiagnosticArray) -> None:
+        if message.status[0].name == "segmenter" and (took := values_of(message.status[0]).get("scan_ms")):
+            self.works.append(float(took) / 1e3)
 
     def _on_result(self, message: PointCloud2) -> None:
         if sent := self.sent.pop(nanoseconds(message.header.stamp), None):

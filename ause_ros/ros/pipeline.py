@@ -45,6 +45,7 @@ class Pipeline:
             "read": self._was_read - self._started,
             **result.seconds,
             "publish": now - self._segmented,
+            "scan": self.last_seconds,
             "latency": now - received,
         }
         self._latest = {

@@ -29,14 +29,18 @@ class PrecisionCurve:
     thresholds: np.ndarray  # (B,)
     kept: np.ndarray  # (stretches, B) points
     right: np.ndarray  # (stretches, B): those of them that are right
+    observed: np.ndarray  # (B,) points behind `kept`: fewer where it comes from a weighted sample
 
     @classmethod
-    def of(cls, bins: np.ndarray, right: np.ndarray, wrong: np.ndarray) -> "PrecisionCurve":
+    def of(
+        cls, bins: np.ndarray, right: np.ndarray, wrong: np.ndarray, observed: np.ndarray | None = None
+    ) -> "PrecisionCurve":
         """From the (stretches, B) right and wrong predictions in each of the rising coarse `bins`."""
+        observed = (right + wrong).sum(axis=0) if observed is None else observed
         # No threshold admits the last bin, which holds NaN.
-        used = ((right + wrong).sum(axis=0) > 0) & (bins < (OCTAVES << COARSE) - 1)
+        used = (observed > 0) & (bins < (OCTAVES << COARSE) - 1)
         right, wrong = right[:, used].cumsum(axis=1), wrong[:, used].cumsum(axis=1)
-        return cls(_highest_values(bins[used]), right + wrong, right)
+        return cls(_highest_values(bins[used]), right + wrong, right, observed[used].cumsum())
 
     def precision(self) -> np.ndarray:
         return self.right.sum(axis=0) / self.kept.sum(axis=0)
@@ -50,10 +54,11 @@ class PrecisionCurve:
         """
         precision, kept = self.precision(), self.kept.sum(axis=0)
         stretches = effective_stretches(self.kept)
-        without_one = (self.right.sum(axis=0) - self.right) / np.maximum(kept - self.kept, 1e-12)
-        variance = ((without_one - precision) ** 2).sum(axis=0)  # by the jackknife
+        rest = np.where(kept > self.kept, kept - self.kept, np.inf)
+        shifts = (self.right - precision * self.kept) / rest  # of the precision, if a stretch is left out
+        variance = (shifts**2).sum(axis=0)  # the jackknife's
         varying = np.divide(precision * (1 - precision), variance, out=kept * 1.0, where=variance > 0)
-        points = more * np.minimum.reduce([varying, kept, MAX_POINTS_PER_STRETCH * stretches])
+        points = more * np.minimum.reduce([varying, self.observed, MAX_POINTS_PER_STRETCH * stretches])
         points *= (ndtri(CONFIDENCE) / stdtrit(np.maximum(more * stretches - 1, 1), CONFIDENCE)) ** 2
         bound = betaincinv(precision * points, (1 - precision) * points + 1, 1 - CONFIDENCE)
         return np.where(more * stretches >= MIN_STRETCHES, np.nan_to_num(bound), 0)

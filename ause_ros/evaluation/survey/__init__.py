@@ -1,0 +1,1 @@
+"""A drive without labels: its timeline, episodes of drift, unknown objects and scans to label."""

@@ -9,10 +9,10 @@ import typer
 from ause_ros.cli.options import Given, OptionalSource, with_settings
 from ause_ros.cli.terminal import say, warn
 from ause_ros.core.errors import InputError
-from ause_ros.core.pairing import DEFAULT_TOLERANCE
+from ause_ros.core.pairing import DEFAULT_TOLERANCE, points_digest
 from ause_ros.core.scan import Fault, Scan
-from ause_ros.core.stamps import stamp_name
-from ause_ros.evaluation.ledger import keyed_name, scan_key
+from ause_ros.core.stamps import stamp_name, variant_name
+from ause_ros.evaluation.ledger import scan_key
 from ause_ros.sources.playlist import ScanRange, playlist, scan_ranges
 from ause_ros.sources.settings import Purpose, SourceSettings
 from ause_ros.sources.street import Street
@@ -71,11 +71,11 @@ def command(
 def _log_entry(scan: Scan | Fault) -> dict[str, object]:
     if isinstance(scan, Fault):
         return {"scan": scan.name, "fault": scan.reason}
-    key = scan_key(scan.points)
+    stamp, digest = scan.points.stamp, points_digest(scan.points)
     return {
         "scan": scan.name,
-        "stamp": stamp_name(scan.points.stamp),
+        "stamp": stamp_name(stamp),
         "labelled": scan.labels is not None,
-        "key": key,
-        "keyed_name": keyed_name(scan.points, key),
+        "key": scan_key(scan.points, digest),
+        "variant_name": variant_name(stamp, digest),
     }

@@ -11,9 +11,9 @@ from ause_ros.metrics.figures import Curves, Summary
 from ause_ros.metrics.summary import KEPT
 from ause_ros.report.colours import MEASURE_COLOURS, MUTED, verdict
 
-WIDTH, HEIGHT, LEGEND = 170, 112, 44  # pixels: a panel, and the strip above the panels
-PLOT = (8, 22, WIDTH - 8, HEIGHT - 8)  # left, top, right and bottom, within a panel
-COLUMNS, PANELS = 3, 18
+WIDTH, HEIGHT, LEGEND = 117, 80, 38  # pixels: a panel, and the strip above them; all fit RViz's dock
+PLOT = (4, 18, WIDTH - 4, HEIGHT - 4)  # left, top, right and bottom, within a panel
+COLUMNS, PANELS = 4, 20
 SMOOTHING = 2  # lines are drawn this much larger and then reduced, since Pillow does not antialias them
 ORACLE, FRAME, BACKGROUND = (240, 240, 240), (70, 70, 78), (24, 24, 24)
 
@@ -29,16 +29,16 @@ def curves_image(summary: Summary) -> np.ndarray:
         row, column = divmod(number, COLUMNS)
         x, y = column * WIDTH, LEGEND + row * HEIGHT
         image.paste(_panel(curves, summary.measures), (x, y))
-        title = f"{name}  {figures.value('ause'):.3f}"
-        draw.text((x + PLOT[0], y + 4), title, verdict(OK, figures.value("skill")), _font())
+        title = f"{name} {figures.value('ause'):.3f}"
+        draw.text((x + PLOT[0], y + 3), title, verdict(OK, figures.value("skill")), _font())
     return np.asarray(image)
 
 
 def _legend(draw: ImageDraw.ImageDraw, measures: tuple[str, ...]) -> None:
-    draw.text((8, 4), "IoU (0 to 1) as the most uncertain points are removed, and AUSE", MUTED, _font())
-    x = 8.0
+    draw.text((4, 4), "IoU (0 to 1) as the most uncertain points are removed, and AUSE", MUTED, _font())
+    x = 4.0
     for name, colour in {"oracle": ORACLE, **{m: MEASURE_COLOURS[m] for m in measures}}.items():
-        draw.text((x, 22), name, colour, _font())
+        draw.text((x, 20), name, colour, _font())
         x += draw.textlength(name, _font()) + 18
 
 
@@ -56,4 +56,4 @@ def _panel(curves: Curves, measures: tuple[str, ...]) -> Image.Image:
 
 @cache
 def _font() -> Any:
-    return ImageFont.load_default(size=14)
+    return ImageFont.load_default(size=12)

@@ -89,7 +89,7 @@ def _add_players_log(result: Result, log: Path) -> None:
     """The player knows the scans' names, and the scans that never reached the monitor."""
     played = [json.loads(line) for line in log.read_text().splitlines()]
     sent = [entry for entry in played if "key" in entry]
-    names = {entry[name]: entry["scan"] for entry in reversed(sent) for name in ("stamp", "keyed_name")}
+    names = {entry[name]: entry["scan"] for entry in reversed(sent) for name in ("stamp", "variant_name")}
     result.rename(lambda name: names.get(name, name))
     for key in {entry["key"] for entry in sent} - set(result.ledger.entries()[0].tolist()):
         result.ledger.arrive(key)  # the player does not wait for an unlabelled scan, so it can be dropped

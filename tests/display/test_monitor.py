@@ -79,4 +79,4 @@ def test_labels_alone_give_a_board_of_iou(live):
         "-",
         f"{(truth & guess).sum() / (truth | guess).sum():.2f}",
     ]
-    assert display.curves().shape == (44, 510, 3)
+    assert display.curves().shape == (38, 468, 3)

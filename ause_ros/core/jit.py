@@ -19,8 +19,12 @@ log = logging.getLogger(__name__)
 
 
 def compiled(function: F) -> F:
-    """Compile on first use, cache on disk, and let other threads run meanwhile."""
-    kernel = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    """Compile on first use, cache on disk, and let other threads run meanwhile.
+
+    A first start waits for the compiler. Each NumPy function that a kernel calls adds about 0.1 s to that,
+    so kernels on the way to a first result are plain loops that fill arrays made by their caller.
+    """
+    kernel = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)  # type: ignore[call-overload]
     try:
         kernel._cache = _Cache(function)  # what cache=True would set
     except RuntimeError:  # neither the installation nor the home folder can be written
@@ -62,9 +66,10 @@ def _frozen_into(function: Any, seen: set[Any]) -> Iterator[str]:
     names = [name for code in codes for name in code.co_names]
     for code in codes:
         yield repr((code.co_code, code.co_names, [x for x in code.co_consts if _is_constant(x)]))
-    values = [function.__globals__.get(name) for name in names]
+    values: list[Any] = [function.__globals__.get(name) for name in names]
     modules = [value for value in values if isinstance(value, ModuleType)]
-    for value in [*values, *(vars(module).get(name) for module in modules for name in names)]:
+    values += [vars(module).get(name) for module in modules for name in names]
+    for value in values:
         if isinstance(value, np.ndarray):
             yield repr((value.dtype, value.tolist()))
         elif _is_constant(value):

@@ -1,8 +1,9 @@
 """From points to a range view, and from its pixels back to points."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +18,15 @@ if TYPE_CHECKING:
 NOWHERE = -1
 EDGE_MARGIN = 3.0  # degrees beyond the field of view that still land in the edge rows
 WINDOW = 2  # pixels each way in which a hidden point looks for a neighbour
-REACH = 1.0  # m
+REACH = 1.0  # m within which that neighbour must lie
+
+Share = Callable[[Callable[[slice], None], int], None]
+"""Calls a function on slices that together cover so many items, perhaps on several threads."""
+
+
+def in_one_go(work: Callable[[slice], None], count: int) -> None:
+    """The `Share` for one thread."""
+    work(slice(0, count))
 
 
 @dataclass(frozen=True)
@@ -34,13 +43,20 @@ class RangeView:
     @classmethod
     def of(cls, points: np.ndarray, distance: np.ndarray, pixel: np.ndarray, *shape: int) -> "RangeView":
         """From each point's range (0: no return) and pixel. The nearest point wins a pixel."""
-        image, owner = _nearest_wins(points, distance, pixel, math.prod(shape))
-        returns = int(np.count_nonzero(distance))
+        image, owner = (
+            np.zeros((5, math.prod(shape)), np.float32),
+            np.full(math.prod(shape), NOWHERE, np.int32),
+        )
+        _nearest_wins(image, owner, points, distance, pixel)
+        returns = int(np.count_nonzero(distance > 0))
         return cls(points, image.reshape(5, *shape), owner.reshape(shape), pixel, returns)
 
     def sources(self, part: slice = slice(0, None)) -> tuple[np.ndarray, np.ndarray]:
         """For each point of `part`, the pixel whose result it takes (or NOWHERE), and whether it is seen."""
-        return _nearest_pixels(self.points[part], self.image, self.owner, self.pixel[part], part.start)
+        source = self.pixel[part].copy()
+        seen = np.zeros(len(source), bool)
+        _nearest_pixels(source, seen, self.points, self.owner.ravel(), self.owner.shape[1], part.start)
+        return source, seen
 
     def paint(self, values: np.ndarray) -> np.ndarray:
         """Per-point values as an (H, W) image, zero where empty."""
@@ -81,38 +97,38 @@ class Projection(Settings):
             fov_down=self.fov_down - below * self.row_pitch,
         )
 
-    def __call__(self, points: np.ndarray) -> RangeView:
+    def __call__(self, points: np.ndarray, share: Share = in_one_go) -> RangeView:
         """Project (N, 4) points: x, y, z, intensity."""
         points = np.require(points, np.float32, ["C", "A", "W"])
-        x, y, z, flat, distance = _cylindrical(points, self.min_range)
-        pixel = _pixels(
-            np.arctan2(y, x, out=x),
-            np.arctan2(z, flat, out=z),
-            distance,
-            self.height,
-            self.width,
-            self.fov_up,
-            self.row_pitch,
-        )
+        distance, pixel = np.empty(len(points), np.float32), np.empty(len(points), np.int32)
+
+        def place(part: slice) -> None:
+            x, y, z, flat = columns = np.empty((4, len(pixel[part])), np.float32)
+            _cylindrical(columns, distance[part], points[part], self.min_range)
+            yaw, pitch = np.arctan2(y, x, out=x), np.arctan2(z, flat, out=z)
+            _find_pixels(
+                pixel[part], yaw, pitch, distance[part], self.height, self.width, self.fov_up, self.row_pitch
+            )
+
+        share(place, len(points))
         return RangeView.of(points, distance, pixel, self.height, self.width)
 
 
 @compiled
-def _cylindrical(points: np.ndarray, min_range: float) -> np.ndarray:
-    """(5, N): x, y, z, distance from the axis, range. All are zero where there is no return."""
-    columns = np.empty((5, len(points)), np.float32)
+def _cylindrical(columns: np.ndarray, distances: np.ndarray, points: np.ndarray, min_range: float) -> None:
+    """Fill in (4, N) x, y, z and distance from the axis, and the ranges: zero where there is no return."""
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        distance = np.sqrt(x * x + y * y + z * z)
+        distance = np.float32(math.sqrt(x * x + y * y + z * z))
         if not min_range <= distance < MAX_RANGE:
             x = y = z = distance = np.float32(0)
         columns[0, i], columns[1, i], columns[2, i] = x, y, z
-        columns[3, i], columns[4, i] = np.sqrt(x * x + y * y), distance
-    return columns
+        columns[3, i], distances[i] = math.sqrt(x * x + y * y), distance
 
 
 @compiled
-def _pixels(
+def _find_pixels(
+    pixel: np.ndarray,
     yaw: np.ndarray,
     pitch: np.ndarray,
     distance: np.ndarray,
@@ -120,63 +136,66 @@ def _pixels(
     width: int,
     fov_up: float,
     row_pitch: float,
-) -> np.ndarray:
-    pixel = np.empty(len(yaw), np.int32)
-    margin, rows_a_degree = EDGE_MARGIN / row_pitch, 1 / row_pitch
+) -> None:
+    margin, rows_per_degree = EDGE_MARGIN / row_pitch, 1 / row_pitch
     for i in range(len(yaw)):
-        row = (fov_up - pitch[i] * (180 / np.pi)) * rows_a_degree
+        row = (fov_up - pitch[i] * (180 / np.pi)) * rows_per_degree
         column = width / 2 * (1 - yaw[i] * (1 / np.pi))
         in_view = (distance[i] > 0) & (row >= -margin) & (row <= height + margin)
         row, column = min(max(row, 0.0), height - 1.0), min(max(column, 0.0), width - 1.0)
         pixel[i] = np.int32(row) * width + np.int32(column) if in_view else NOWHERE
-    return pixel
-
-
-@compiled
-def _rank(points: np.ndarray, distance: np.ndarray, i: int) -> tuple[Any, ...]:
-    """The lowest wins its pixel. Every field takes part, so the order of points never matters."""
-    intensity = points[i, 3] if np.isfinite(points[i, 3]) else np.float32(0)
-    return distance[i], intensity, points[i, 0], points[i, 1], points[i, 2]
 
 
 @compiled
 def _nearest_wins(
-    points: np.ndarray, distance: np.ndarray, pixel: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    image, owner = np.zeros((5, size), np.float32), np.full(size, NOWHERE, np.int32)
+    image: np.ndarray, owner: np.ndarray, points: np.ndarray, distance: np.ndarray, pixel: np.ndarray
+) -> None:
+    """Ties in range go by intensity, x, y and z, so the order of the points never matters."""
     for i in range(len(points)):
-        at = pixel[i]
-        if at == NOWHERE:
+        if pixel[i] == NOWHERE:
             continue
-        rank = _rank(points, distance, i)
-        if owner[at] == NOWHERE or rank < _rank(points, distance, owner[at]):
+        at, intensity = np.uint32(pixel[i]), points[i, 3] if math.isfinite(points[i, 3]) else np.float32(0)
+        rank = distance[i], intensity, points[i, 0], points[i, 1], points[i, 2]
+        if owner[at] == NOWHERE or rank < (
+            image[0, at],
+            image[4, at],
+            image[1, at],
+            image[2, at],
+            image[3, at],
+        ):
             owner[at] = i
             image[0, at], image[4, at], image[1, at], image[2, at], image[3, at] = rank
-    return image, owner
 
 
 @compiled
 def _nearest_pixels(
-    points: np.ndarray, image: np.ndarray, owner: np.ndarray, pixel: np.ndarray, first: int
-) -> tuple[np.ndarray, np.ndarray]:
-    height, width = owner.shape
-    source, seen, owners = pixel.copy(), np.zeros(len(pixel), np.bool_), owner.ravel()
-    for i in range(len(pixel)):
-        if pixel[i] == NOWHERE:
+    source: np.ndarray, seen: np.ndarray, points: np.ndarray, owner: np.ndarray, width: int, first: int
+) -> None:
+    """Move each hidden point's `source` from its own pixel to the nearest one in its window, if in reach.
+
+    Unsigned indices spare numba's check for negative ones, and products replace erratic branches.
+    """
+    for i in range(len(source)):
+        pixel = source[i]
+        if pixel == NOWHERE:
             continue
-        if owners[pixel[i]] == first + i:
+        if owner[np.uint32(pixel)] == first + i:
             seen[i] = True
             continue
-        row, column = divmod(pixel[i], width)
-        x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        best, nearest = np.float32(REACH**2), NOWHERE
-        for r in range(max(row - WINDOW, 0), min(row + WINDOW + 1, height)):
-            for unwrapped in range(column - WINDOW, column + WINDOW + 1):
-                c = unwrapped - width if unwrapped >= width else unwrapped  # below 0 wraps by itself
-                gap = (image[1, r, c] - x) ** 2 + (image[2, r, c] - y) ** 2 + (image[3, r, c] - z) ** 2
-                nearer = (gap < best) & (owner[r, c] != NOWHERE)
-                best = gap if nearer else best
-                nearest = r * width + (c + width if c < 0 else c) if nearer else nearest
-        if nearest != NOWHERE:
-            source[i], seen[i] = nearest, True
-    return source, seen
+        x, y, z = points[first + i, 0], points[first + i, 1], points[first + i, 2]
+        column = np.uint32(pixel) % np.uint32(width)
+        best, nearest = np.float32(REACH**2), pixel
+        for down in range(-WINDOW, WINDOW + 1):
+            centre = pixel + down * width
+            if not 0 <= centre < len(owner):
+                continue
+            for across in range(-WINDOW, WINDOW + 1):
+                wrap = width if column + across < 0 else -width if column + across >= width else 0
+                at = np.uint32(centre + across + wrap)
+                empty = owner[at] == NOWHERE
+                other = np.uint32(owner[at] + empty * (first + i - NOWHERE))  # if empty, the point itself
+                dx, dy, dz = points[other, 0] - x, points[other, 1] - y, points[other, 2] - z
+                gap = dx * dx + dy * dy + dz * dz + np.float32(empty) * np.float32(REACH**2)
+                nearest += (gap < best) * (at - nearest)
+                best = gap if gap < best else best
+        source[i], seen[i] = nearest, best < np.float32(REACH**2)

@@ -11,13 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ause_ros.segmentation.backends.threads import in_parallel
 from ause_ros.segmentation.backends.unprojection import unproject, unproject_chosen
 from ause_ros.segmentation.networks.base import Network
-from ause_ros.segmentation.projection import NOWHERE, RangeView
+from ause_ros.segmentation.projection import NOWHERE, RangeView, Share
 from ause_ros.segmentation.result import Segmentation
 from ause_ros.segmentation.uncertainty import SamplingConfig
 
-Projector = Callable[[np.ndarray], RangeView]
+Projector = Callable[[np.ndarray, Share], RangeView]
 """Makes the range view of (N, 4) points. The view's size may change from scan to scan."""
 
 Logits = TypeVar("Logits")
@@ -49,7 +50,7 @@ class Backend(ABC, Generic[Logits]):
     ) -> Segmentation:
         """Segment (N, 4) points. `lift` is how much higher the sensor stands than in training, in metres."""
         start = time.perf_counter()
-        view = project(points)
+        view = project(points, in_parallel)
         pixels = np.flatnonzero(view.owner != NOWHERE)
         projected = time.perf_counter()
         logits = self.logits(lifted(torch.from_numpy(view.image), lift), sampling)

@@ -27,7 +27,8 @@ def elevation_bins(z: np.ndarray, distance: np.ndarray) -> np.ndarray:
 def row_borders(bins: np.ndarray, strip: np.ndarray) -> np.ndarray:
     """The first bin of each row from the lowest up, and the end of the last. No row is empty."""
     low, high = int(bins.min()), int(bins.max()) + 1
-    neighbours, strips = _neighbouring_beams(np.sort(strip * BINS + bins - low), high - low)
+    neighbours = np.zeros((high - low, MAX_ROW), np.int32)
+    strips = _count_neighbours(neighbours, np.sort(strip * BINS + bins - low).astype(np.int32, copy=False))
     most = 64 * max(round((high - low) * ROWS_PER_BIN / 64), 1)
     points_below = np.append(0, np.bincount(bins - low).cumsum())
     price = ROW_PRICE * strips
@@ -60,13 +61,14 @@ def azimuth_span(occupied: np.ndarray) -> tuple[float, float]:
 
 
 @compiled
-def _neighbouring_beams(keys: np.ndarray, size: int) -> tuple[np.ndarray, int]:
-    """How often a beam begins at each bin with the one below it so many bins away; and the strips.
+def _count_neighbours(counts: np.ndarray, keys: np.ndarray) -> int:
+    """Count how often a beam begins at each bin, by its gap to the one below. Returns the number of strips.
 
     `keys` are strip * BINS + bin, sorted.
     """
-    counts, strips, start, last = np.zeros((size, MAX_ROW), np.int32), 0, -BINS, -BINS
-    for key in keys:
+    strips, start, last = 0, -BINS, -BINS
+    for i in range(len(keys)):
+        key = keys[i]
         if key // BINS != last // BINS:
             strips, start = strips + 1, key
         elif key - start >= BEAM_SPREAD:
@@ -74,26 +76,36 @@ def _neighbouring_beams(keys: np.ndarray, size: int) -> tuple[np.ndarray, int]:
                 counts[key % BINS, key - last] += 1
             start = key
         last = key
-    return counts, strips
+    return strips
 
 
-@compiled
 def _cheapest_borders(neighbours: np.ndarray, price: float) -> np.ndarray:
     """By dynamic programming. A row costs `price`, and 1 for each pair of beams that share it."""
     size = len(neighbours)
-    cost, previous = np.zeros(size + 1), np.zeros(size + 1, np.int64)
-    shared = np.zeros(size, np.int64)  # in the row from this bin up to `end`
+    previous = np.zeros(size + 1, np.int64)
+    _best_starts(previous, neighbours, price, np.zeros(size + 1), np.zeros(size))
+    borders = [size]
+    while borders[-1]:
+        borders.append(previous[borders[-1]])
+    return np.array(borders[::-1])
+
+
+@compiled
+def _best_starts(
+    previous: np.ndarray, neighbours: np.ndarray, price: float, cost: np.ndarray, shared: np.ndarray
+) -> None:
+    """For each bin where a row may end: where that row best starts, and the `cost` of all rows up to there.
+
+    `shared` counts the pairs of beams in the row from each bin up to the current end.
+    """
+    size = len(neighbours)
     for end in range(1, size + 1):
-        cost[end], pairs = np.inf, 0
-        for start in range(end - 1, max(end - MAX_ROW, 0) - 1, -1):
-            pairs += neighbours[end - 1, end - 1 - start]
+        best, best_start, pairs = np.inf, np.uint32(0), 0
+        for gap in range(end if end < MAX_ROW else MAX_ROW):
+            start = np.uint32(end - 1 - gap)
+            pairs += neighbours[end - 1, gap]
             shared[start] += pairs
             total = cost[start] + shared[start] + price
-            if total < cost[end] and (end - start >= MIN_ROW or start == 0 or end == size):
-                cost[end], previous[end] = total, start
-    borders, first = np.empty(size + 1, np.int64), size
-    borders[first] = size
-    while borders[first]:
-        borders[first - 1] = previous[borders[first]]
-        first -= 1
-    return borders[first:]
+            if total < best and (gap + 1 >= MIN_ROW or start == 0 or end == size):
+                best, best_start = total, start
+        cost[end], previous[end] = best, best_start

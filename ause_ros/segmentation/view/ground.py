@@ -1,5 +1,6 @@
 """The plane of the ground around a sensor, which gives the sensor's height and tilt."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +38,8 @@ class Ground:
 
 def find_ground(sample: Strips) -> Ground | None:
     """RANSAC on the lowest point of each cell. None where no plane has enough of them."""
-    cells = _lowest_points(sample.xyz, sample.strip)
+    cells = np.full((SECTORS * RINGS, 3), np.inf)
+    _lower_cells(cells, sample.xyz, sample.strip)
     cells = cells[np.isfinite(cells[:, 2])]
     if len(cells) < MIN_CELLS:
         return None
@@ -70,13 +72,11 @@ def _fitted(points: np.ndarray) -> Ground:
 
 
 @compiled
-def _lowest_points(xyz: np.ndarray, strip: np.ndarray) -> np.ndarray:
-    """(cells, 3); infinite where a cell is empty. Ties go by x and y, so order does not matter."""
-    lowest = np.full((SECTORS * RINGS, 3), np.inf)
+def _lower_cells(cells: np.ndarray, xyz: np.ndarray, strip: np.ndarray) -> None:
+    """Put the lowest point of each cell into (cells, 3). Ties go by x and y, so order does not matter."""
     for i in range(len(strip)):
         x, y, z = np.float64(xyz[0, i]), np.float64(xyz[1, i]), np.float64(xyz[2, i])
-        ring = int(2 * np.sqrt(np.sqrt(x * x + y * y)))
-        cell = strip[i] // (STRIPS // SECTORS) * RINGS + ring
-        if ring < RINGS and (z, x, y) < (lowest[cell, 2], lowest[cell, 0], lowest[cell, 1]):
-            lowest[cell, 0], lowest[cell, 1], lowest[cell, 2] = x, y, z
-    return lowest
+        ring = int(2 * math.sqrt(math.sqrt(x * x + y * y)))
+        cell = np.uint32(strip[i] // (STRIPS // SECTORS) * RINGS + ring)
+        if ring < RINGS and (z, x, y) < (cells[cell, 2], cells[cell, 0], cells[cell, 1]):
+            cells[cell, 0], cells[cell, 1], cells[cell, 2] = x, y, z

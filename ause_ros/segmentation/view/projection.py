@@ -1,12 +1,13 @@
 """A projection that is fitted to one scan: one row a beam, level ground, and intensity by rank."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ause_ros.core.cloud import MAX_RANGE
 from ause_ros.core.jit import compiled
-from ause_ros.segmentation.projection import EDGE_MARGIN, NOWHERE, RangeView
+from ause_ros.segmentation.projection import EDGE_MARGIN, NOWHERE, RangeView, Share, in_one_go
 from ause_ros.segmentation.view.beams import (
     BINS,
     COLUMN_STEP,
@@ -84,14 +85,42 @@ class FittedProjection:
         levelling, ranks = _levelling(ground, height), IntensityRanks.of(sample.intensity)
         return cls(row_of_bin, rows, width, per_turn, left, down, up, min_range, ground, levelling, ranks)
 
-    def __call__(self, points: np.ndarray) -> RangeView:
+    def __call__(self, points: np.ndarray, share: Share = in_one_go) -> RangeView:
         """Project (N, 4) points: x, y, z and intensity at any scale."""
         points, ranks = np.require(points, np.float32, ["C", "A", "W"]), self.ranks
-        levelled, (x, y, distance) = _levelled(
-            points, self.min_range, self.levelling, ranks.darkest, ranks.scale, ranks.of_level
+        levelled, distance, pixel = (
+            np.empty_like(points),
+            np.empty(len(points), np.float32),
+            np.empty(len(points), np.int32),
         )
-        yaw = np.arctan2(y, x, out=x)
-        pixel = _pixels(yaw, points, distance, self.row_of_bin, self.left, self.columns_per_turn, self.width)
+
+        def place(part: slice) -> None:
+            x, y = np.empty((2, len(pixel[part])), np.float32)
+            _level(
+                levelled[part],
+                x,
+                y,
+                distance[part],
+                points[part],
+                self.min_range,
+                self.levelling,
+                ranks.darkest,
+                ranks.scale,
+                ranks.of_level,
+            )
+            yaw = np.arctan2(y, x, out=x)
+            _find_pixels(
+                pixel[part],
+                yaw,
+                points[part],
+                distance[part],
+                self.row_of_bin,
+                self.left,
+                self.columns_per_turn,
+                self.width,
+            )
+
+        share(place, len(points))
         return replace(RangeView.of(levelled, distance, pixel, self.height, self.width), fitted=self)
 
     def __str__(self) -> str:
@@ -114,8 +143,8 @@ class AnySensor:
     def fitted(self, points: np.ndarray) -> FittedProjection:
         return FittedProjection.of(points, self.min_range, self.fov, self.height)
 
-    def __call__(self, points: np.ndarray) -> RangeView:
-        return self.fitted(points)(points)
+    def __call__(self, points: np.ndarray, share: Share = in_one_go) -> RangeView:
+        return self.fitted(points)(points, share)
 
     def __str__(self) -> str:
         return "view fitted to each scan"
@@ -146,26 +175,35 @@ def _levelling(ground: Ground | None, height: float) -> np.ndarray:
 
 
 @compiled
-def _levelled(
-    points: np.ndarray, min_range: float, m: np.ndarray, darkest: float, scale: float, ranks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The view's (N, 4) points; and (3, N) of the scan's x, y and range, zero where there is no return."""
-    levelled, polar = np.empty((len(points), 4), np.float32), np.empty((3, len(points)), np.float32)
+def _level(
+    levelled: np.ndarray,
+    xs: np.ndarray,
+    ys: np.ndarray,
+    distances: np.ndarray,
+    points: np.ndarray,
+    min_range: float,
+    m: np.ndarray,
+    darkest: float,
+    scale: float,
+    ranks: np.ndarray,
+) -> None:
+    """Fill in the view's (N, 4) points, and the scan's own x, y and range: zero where there is no return."""
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        distance = np.sqrt(x * x + y * y + z * z)
+        distance = np.float32(math.sqrt(x * x + y * y + z * z))
         if not min_range <= distance < MAX_RANGE:
             x = y = z = distance = np.float32(0)
-        polar[0, i], polar[1, i], polar[2, i] = x, y, distance
+        xs[i], ys[i], distances[i] = x, y, distance
         for axis in range(3):
             levelled[i, axis] = m[axis, 0] * x + m[axis, 1] * y + m[axis, 2] * z + m[axis, 3]
         square = (points[i, 3] - darkest) * scale
-        levelled[i, 3] = ranks[int(min(np.sqrt(square), LEVELS - 1.0)) if square > 0 else 0]
-    return levelled, polar
+        level = math.sqrt(square) if square > 0 else 0.0
+        levelled[i, 3] = ranks[np.uint32(level if level < LEVELS - 1 else LEVELS - 1.0)]
 
 
 @compiled
-def _pixels(
+def _find_pixels(
+    pixel: np.ndarray,
     yaw: np.ndarray,
     points: np.ndarray,
     distance: np.ndarray,
@@ -173,14 +211,13 @@ def _pixels(
     left: float,
     per_turn: int,
     width: int,
-) -> np.ndarray:
-    pixel = np.full(len(yaw), NOWHERE, np.int32)
+) -> None:
     for i in range(len(yaw)):
+        pixel[i] = NOWHERE
         if distance[i] > 0:
-            sine = points[i, 2] / distance[i]
-            row = row_of_bin[min(int((sine + np.float32(1)) * np.float32(BINS / 2)), BINS - 1)]
+            elevation = int((points[i, 2] / distance[i] + np.float32(1)) * np.float32(BINS / 2))
+            row = row_of_bin[elevation if elevation < BINS else BINS - 1]
             turns = (left - yaw[i]) * (0.5 / np.pi)
-            column = int((turns - np.floor(turns)) * per_turn)
+            column = int((turns - math.floor(turns)) * per_turn)
             if row != NOWHERE:
-                pixel[i] = row * width + min(column, width - 1)
-    return pixel
+                pixel[i] = row * width + (column if column < width else width - 1)

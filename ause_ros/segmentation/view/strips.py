@@ -32,16 +32,28 @@ class Strips:
     @classmethod
     def of(cls, points: np.ndarray, min_range: float) -> "Strips":
         """From contiguous (N, 4) float32 points."""
-        strip = _strip_numbers(points, np.float32(min_range))
-        rows, strip, occupied = _every_nth(points, strip, len(points) // SAMPLE_SIZE + 1)
+        strip, occupied = np.empty(len(points), np.int32), np.zeros(STRIPS + 1, bool)
+        wanted, listed = np.zeros(STRIPS + 1, bool), np.empty(len(points) + 1, np.int32)
+        wanted[: STRIPS : len(points) // SAMPLE_SIZE + 1] = True
+        taken = listed[: _sample(points, np.float32(min_range), wanted, strip, occupied, listed)]
+        rows = points.take(taken, axis=0).T.copy()
         xyz = rows[:3]
-        return cls(xyz, rows[3], np.sqrt((xyz * xyz).sum(axis=0)), strip, occupied)
+        return cls(xyz, rows[3], np.sqrt((xyz * xyz).sum(axis=0)), strip.take(taken), occupied[:STRIPS])
 
 
 @compiled
-def _strip_numbers(points: np.ndarray, min_range: np.float32) -> np.ndarray:
-    """STRIPS where there is no return. |y| / (|x| + |y|) rises with the azimuth, and needs no arctangent."""
-    strip = np.empty(len(points), np.int32)
+def _sample(
+    points: np.ndarray,
+    min_range: np.float32,
+    wanted: np.ndarray,
+    strip: np.ndarray,
+    occupied: np.ndarray,
+    taken: np.ndarray,
+) -> int:
+    """Fill `strip` and `occupied`, list the points of the `wanted` strips in `taken`, and count them.
+
+    A point with no return gets strip STRIPS. |y| / (|x| + |y|) stands in for the azimuth.
+    """
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         square, across = x * x + y * y + z * z, abs(x) + abs(y)
@@ -50,23 +62,9 @@ def _strip_numbers(points: np.ndarray, min_range: np.float32) -> np.ndarray:
         half = share if x >= 0 else np.float32(2) - share
         quadrants = half if y >= 0 else np.float32(4) - half
         strip[i] = np.int32(quadrants * np.float32(STRIPS / 4)) % STRIPS if returned else STRIPS
-    return strip
-
-
-@compiled
-def _every_nth(points: np.ndarray, strip: np.ndarray, every: int) -> tuple[np.ndarray, ...]:
-    wanted, occupied = np.zeros(STRIPS + 1, np.bool_), np.zeros(STRIPS + 1, np.bool_)
-    for number in range(0, STRIPS, every):
-        wanted[number] = True
     count = 0
-    for i in range(len(strip)):
-        occupied[strip[i]] = True
-        count += wanted[strip[i]]
-    rows, taken, count = np.empty((4, count), np.float32), np.empty(count, np.int32), 0
-    for i in range(len(strip)):
-        if wanted[strip[i]]:
-            for column in range(4):
-                rows[column, count] = points[i, column]
-            taken[count] = strip[i]
-            count += 1
-    return rows, taken, occupied[:STRIPS]
+    for i in range(len(points)):
+        number = np.uint32(strip[i])
+        occupied[number], taken[np.uint64(count)] = True, i
+        count += wanted[number]
+    return count

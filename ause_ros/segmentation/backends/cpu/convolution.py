@@ -8,18 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ause_ros.segmentation.backends.cpu.functions import larger, smaller
 from ause_ros.segmentation.backends.cpu.kernel import Kernel
-from ause_ros.segmentation.backends.cpu.simd import (
-    LANES,
-    REGISTERS,
-    Pointer,
-    Value,
-    integer,
-    larger,
-    loop,
-    smaller,
-    where,
-)
+from ause_ros.segmentation.backends.cpu.simd import LANES, REGISTERS, Pointer, Value, integer, loop, where
 
 ROWS = REGISTERS * 3 // 8  # of two vectors each: three quarters of the registers hold sums
 COLUMNS = 2 * LANES
@@ -39,7 +30,7 @@ class Image(NamedTuple):
         return pointer
 
     def prefetch(self, y: Value, x: Value, pixels: Value | int, part: Value, parts: Value) -> None:
-        """One of `parts` parts of a run of pixels. Fetched in parts, they arrive while products are computed."""
+        """One of `parts` parts of a run of pixels. Part by part, they arrive during the products."""
         size = (self.channels * pixels + (parts - 1)) // parts
         self.pixel(y, x).at(part * size).prefetch(size)
 
@@ -134,7 +125,17 @@ def _convolve(
                         target.store(half, results.load(row * COLUMNS + half) + addend.load(half))
 
 
-def _prefetch(layer, inputs, outputs, y, left, scale, part, parts) -> None:
+def _prefetch(
+    layer: Layer,
+    inputs: tuple[Image, Image],
+    outputs: tuple[Image, Image],
+    y: Value,
+    left: Value,
+    scale: Value,
+    part: Value,
+    parts: Value,
+) -> None:
+    """A part of what the item at (y, left) will read and write."""
     for down in loop(layer.size_y):
         for image in inputs:
             source_y = y * layer.stride_y + down * layer.dilation_y - layer.padding_y

@@ -8,20 +8,16 @@ from torch import Tensor
 from torch.nn.functional import max_pool2d
 
 from ause_ros.core.memory import BUFFERS
-from ause_ros.segmentation.backends.cpu.functions import absolute, rounded_square, sqrt
-from ause_ros.segmentation.backends.cpu.kernel import Kernel
-from ause_ros.segmentation.backends.cpu.simd import (
-    INTEGER,
-    LANES,
-    Pointer,
-    Value,
+from ause_ros.segmentation.backends.cpu.functions import (
+    absolute,
     larger,
-    loop,
+    rounded_square,
     smaller,
+    sqrt,
     transposed,
-    vector,
-    where,
 )
+from ause_ros.segmentation.backends.cpu.kernel import Kernel
+from ause_ros.segmentation.backends.cpu.simd import INTEGER, LANES, Pointer, Value, loop, vector, where
 from ause_ros.segmentation.networks.features import RINGS, SECTOR
 from ause_ros.segmentation.networks.metric_features import FEATURES, REACH
 from ause_ros.segmentation.view.projection import GROUND_Z

@@ -1,8 +1,22 @@
-"""Elementary functions of vectors."""
+"""Functions of vectors, in `simd`'s language."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
 
 from llvmlite import ir
 
-from ause_ros.segmentation.backends.cpu.simd import FLOATS, INTEGERS, LANES, Value, builder, larger, vector
+from ause_ros.segmentation.backends.cpu.simd import (
+    FLOATS,
+    INTEGER,
+    INTEGERS,
+    LANES,
+    Value,
+    builder,
+    vector,
+    where,
+)
 
 # Fitted on |x| ≤ 1/2 and √½ ≤ 1 + x ≤ √2, highest power first.
 _EXP2 = (0.0095828242, 0.055906498, 0.240241, 0.69312419, 1.0)  # 2^x, to 4e-6
@@ -13,6 +27,53 @@ _ROOT_HALF = 0x3F3504F3  # the bits of √½
 _MANTISSA = 23  # bits
 
 FLOOR = -56.0  # of exponents: products of two powers stay clear of subnormal numbers, which are slow
+
+
+def larger(x: Value, y: Any) -> Value:
+    """`y` where `x` is NaN."""
+    result: Value = where(x > y, x, y)
+    return result
+
+
+def smaller(x: Value, y: Any) -> Value:
+    """`y` where `x` is NaN."""
+    result: Value = where(x < y, x, y)
+    return result
+
+
+def larger_positive(x: Value, y: Value) -> Value:
+    """`larger` without negative lanes. LLVM would make `a[i] = larger(a[i], y)` a slow masked store."""
+    return larger(x.bits_as(INTEGERS), y.bits_as(INTEGERS)).bits_as(FLOATS)
+
+
+def total(values: Sequence[Value], combine: Callable[[Value, Value], Value] = operator.add) -> Value:
+    """In three chains side by side, which hides each instruction's latency."""
+    return reduce(combine, [reduce(combine, values[first::3]) for first in range(min(len(values), 3))])
+
+
+def highest(values: Sequence[Value]) -> Value:
+    return total(values, larger)
+
+
+def dot(xs: Sequence[Value], ys: Sequence[Value]) -> Value:
+    chains = [x * y for x, y in zip(xs[:2], ys, strict=False)]
+    for n in range(2, len(xs)):
+        chains[n % 2] += xs[n] * ys[n]
+    return total(chains)
+
+
+def any_lane(condition: Value) -> Value:
+    return condition.bits_as(ir.IntType(LANES)).converted("zext", INTEGER) > 0
+
+
+def transposed(rows: Sequence[Value]) -> list[Value]:
+    """Lane j of vector i becomes lane i of vector j, for LANES vectors."""
+    b, half, result = builder.get(), LANES // 2, list(rows)
+    zips = [INTEGERS([first + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for first in (0, half)]
+    for _ in range(half.bit_length()):
+        pairs = zip(result[:half], result[half:], strict=True)
+        result = [Value(b.shuffle_vector(x.ir, y.ir, order)) for x, y in pairs for order in zips]
+    return result
 
 
 def exp2(x: Value, rough: bool = False) -> Value:

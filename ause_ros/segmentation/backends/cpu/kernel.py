@@ -10,7 +10,16 @@ import torch
 from llvmlite import ir
 
 from ause_ros.core.memory import BUFFERS
-from ause_ros.segmentation.backends.cpu.simd import INSTRUCTIONS, INTEGER, CACHE_LINE, Pointer, Value, builder, loop, smaller
+from ause_ros.segmentation.backends.cpu.functions import smaller
+from ause_ros.segmentation.backends.cpu.simd import (
+    CACHE_LINE,
+    INSTRUCTIONS,
+    INTEGER,
+    Pointer,
+    Value,
+    builder,
+    loop,
+)
 from ause_ros.segmentation.backends.threads import on_each_thread
 
 _ITEMS = {"float32": ir.FloatType(), "int64": INTEGER}

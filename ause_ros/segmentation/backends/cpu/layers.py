@@ -23,7 +23,9 @@ class Convolution:
     def __init__(self, layer: nn.Conv2d, relu: bool = True) -> None:
         weights = layer.weight.detach().numpy()
         self._outputs, self._inputs = weights.shape[:2]
-        self._shape = list(zip(layer.kernel_size, layer.stride, layer.dilation, layer.padding, strict=True))
+        self._shape: list[Any] = list(
+            zip(layer.kernel_size, layer.stride, layer.dilation, layer.padding, strict=True)
+        )
         self._winograd = _suits_winograd(layer)
         by_tap = weights.transpose(2, 3, 1, 0).reshape(1, -1, self._outputs)
         self._layer = Layer(
@@ -89,7 +91,8 @@ def _tuned_forward(module: Any) -> Callable[..., Tensor] | None:
     if kind is MetricFeatures:
         return metric_features
     if kind is nn.Conv2d and _fits(module) and _suits_winograd(module):
-        return Convolution(module, relu=False)
+        single, general = Convolution(module, relu=False), module.forward
+        return lambda x: single(x) if len(x) == 1 else general(x)
     if kind is Up and _is_folded(module.narrow) and _is_folded(module.blend):
         narrow, blend = Convolution(module.narrow[0]), Convolution(module.blend[0])
         return lambda deep, skip: blend(narrow(deep, added=skip, scale=2))

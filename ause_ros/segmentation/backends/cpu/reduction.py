@@ -14,6 +14,7 @@ A pixel whose sums leave float32's range, which takes a huge σ, gets confidence
 """
 
 import math
+import operator
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,26 +22,27 @@ import numpy as np
 from ause_ros.segmentation.backends.cpu.functions import (
     FLOOR,
     absolute,
+    any_lane,
+    dot,
     exp2,
     exp2_both_ways,
+    highest,
+    larger,
+    larger_positive,
     log2,
     reciprocals,
+    smaller,
+    total,
 )
 from ause_ros.segmentation.backends.cpu.simd import (
     INTEGER,
     LANES,
     REGISTERS,
     Pointer,
+    Table,
     Value,
-    any_lane,
-    dot,
-    highest,
     integer,
-    larger,
-    larger_positive,
     loop,
-    smaller,
-    total,
     vector,
     where,
 )
@@ -50,22 +52,6 @@ from ause_ros.segmentation.uncertainty import SamplingConfig
 # top class stay below this. Errors are then of second order: docs/performance.md has their size.
 QUIET = 0.25
 SAFE_RANGE = 2.0**32  # of sums; beyond it, the limits on exp2's argument would show in the result
-
-
-class Table:
-    """Vectors in scratch memory, by row and column."""
-
-    def __init__(self, start: Pointer, columns: int) -> None:
-        self.start, self._columns = start, columns
-
-    def row(self, number: Value | int) -> "Table":
-        return Table(self.start.at(number * (self._columns * LANES)), self._columns)
-
-    def __getitem__(self, column: Value | int) -> Value:
-        return self.start.load(column * LANES)
-
-    def __setitem__(self, column: Value | int, value: Value) -> None:
-        self.start.store(column * LANES, value)
 
 
 def groups(classes: int) -> Iterator[range]:
@@ -143,9 +129,8 @@ class Reduction:
         information = where(self._passes > 1, (entropy + negentropy * per_pass) * per_bit, 0)
         values = confidence, entropy * per_bit, information, 1 - tops[0] * per_pass
         confidence, *uncertainties = (smaller(larger(x, 0), 1) for x in values)
-        safe = (largest_scale < SAFE_RANGE) & (
-            highest([self._reach[c] for c in range(self._classes)]) < -FLOOR
-        )
+        in_range = [self._reach[c] < -FLOOR for c in range(self._classes)]
+        safe = total([largest_scale < SAFE_RANGE, *in_range], operator.and_)
         return [winner, where(safe, confidence, math.nan), *uncertainties]
 
     def _sort_classes(self) -> tuple[Value, Value]:

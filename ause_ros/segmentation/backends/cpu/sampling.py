@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from ause_ros.core.memory import BUFFERS
-from ause_ros.segmentation.backends.cpu.functions import softplus2
+from ause_ros.segmentation.backends.cpu.functions import smaller, softplus2, transposed
 from ause_ros.segmentation.backends.cpu.kernel import Kernel
-from ause_ros.segmentation.backends.cpu.reduction import Reduction, Table, groups, noise_table, scratch_size
-from ause_ros.segmentation.backends.cpu.simd import LANES, Pointer, Value, loop, smaller, transposed
+from ause_ros.segmentation.backends.cpu.reduction import Reduction, groups, noise_table, scratch_size
+from ause_ros.segmentation.backends.cpu.simd import LANES, Pointer, Table, Value, loop
 from ause_ros.segmentation.backends.plain import Passes
 from ause_ros.segmentation.networks.base import LinearHead
 from ause_ros.segmentation.uncertainty import QUANTITIES, SamplingConfig
@@ -55,7 +55,7 @@ class Job(NamedTuple):
 
     pixels: Any  # with the last one repeated to fill a block
     passes: Any
-    out: Any  # (5, size)
+    out: Any  # (5, size) QUANTITIES
     size: Any  # len(pixels)
 
 
@@ -63,6 +63,7 @@ def summarise_features(features: Tensor, head: MaskedHead, pixels: np.ndarray, e
     """QUANTITIES as (5, P), from the (H·W, F) float32 features that enter `head`."""
     channels, classes = features.shape[1], head.logits.shape[1]
     assert channels + 1 == len(head.logits)
+    assert pixels.max(initial=0) < len(features)
     sizes = len(head.starts) - 1, head.samples, classes, channels + classes
     return _run(_from_features, pixels, *sizes, features.numpy(), head, channels=channels, exact=exact)
 
@@ -70,6 +71,7 @@ def summarise_features(features: Tensor, head: MaskedHead, pixels: np.ndarray, e
 def summarise_passes(passes: Passes, sampling: SamplingConfig, pixels: np.ndarray, exact: bool) -> np.ndarray:
     """QUANTITIES as (5, P), from the logits of every pass."""
     count, size, classes = passes.logits.shape
+    assert pixels.max(initial=0) < size
     logits, sigma = (x.contiguous().numpy() for x in passes)
     scale = np.array([BITS / sampling.temperature], np.float32)
     arguments = logits, size * classes, sigma, noise_table(sampling, classes), scale
@@ -88,14 +90,9 @@ def _run(
 ) -> np.ndarray:
     """`own` vectors of scratch come before the reduction's."""
     filled = np.concatenate([pixels, pixels[-1:].repeat(-len(pixels) % LANES)], dtype=np.int64)
-    job, samples = (
-        Job(filled, passes, BUFFERS.empty(len(QUANTITIES), len(filled)), len(filled)),
-        max(samples, 1),
-    )
-    items, scratch = (
-        job.size // LANES,
-        own * LANES + scratch_size(passes, samples, classes),
-    )
+    job = Job(filled, passes, BUFFERS.empty(len(QUANTITIES), len(filled)), len(filled))
+    items, samples = job.size // LANES, max(samples, 1)
+    scratch = own * LANES + scratch_size(passes, samples, classes)
     kernel(items, scratch, job, *arguments, classes=classes, samples=samples, **constants)
     summary: np.ndarray = job.out[:, : len(pixels)]
     return summary

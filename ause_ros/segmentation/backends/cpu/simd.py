@@ -4,11 +4,9 @@ Python's own loops and lists are therefore unrolled, and their values stay in re
 and `when` become control flow. A vector is LANES float32 numbers: one register of this CPU.
 """
 
-import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from functools import reduce
 from typing import Any
 
 import torch
@@ -122,6 +120,22 @@ class Pointer(Value):
         return _in_every_lane(self[offset])
 
 
+class Table:
+    """Vectors in scratch memory, by row and column."""
+
+    def __init__(self, start: Pointer, columns: int) -> None:
+        self.start, self._columns = start, columns
+
+    def row(self, number: Value | int) -> "Table":
+        return Table(self.start.at(number * (self._columns * LANES)), self._columns)
+
+    def __getitem__(self, column: Value | int) -> Value:
+        return self.start.load(column * LANES)
+
+    def __setitem__(self, column: Value | int, value: Value) -> None:
+        self.start.store(column * LANES, value)
+
+
 def _in_every_lane(number: Value) -> Value:
     first = builder.get().insert_element(FLOATS(ir.Undefined), number.ir, INTEGER(0))
     return Value(builder.get().shuffle_vector(first, first, INTEGERS(0)))
@@ -135,7 +149,7 @@ def vector(number: float) -> Value:
     return Value(FLOATS(float(number)))
 
 
-def loop(stop: Value | int, carrying: list[Value] | None = None, start: Value | int = 0) -> Iterator[Value]:
+def loop(stop: Value | int, carrying: list[Value] | None = None, start: Value | int = 0) -> Iterator[Any]:
     """`range(start, stop)` at run time. The body may change the entries of `carrying`, and nothing else."""
     b, state = builder.get(), [] if carrying is None else carrying
     before, test, body, after = b.block, *(b.append_basic_block() for _ in range(3))
@@ -163,50 +177,3 @@ def when(condition: Value) -> AbstractContextManager[Any]:
 
 def where(condition: Value, chosen: Any, otherwise: Any) -> Any:
     return type(chosen)(builder.get().select(condition.ir, chosen.ir, chosen.like(otherwise).ir))
-
-
-def larger(x: Value, y: Any) -> Value:
-    """`y` where `x` is NaN."""
-    result: Value = where(x > y, x, y)
-    return result
-
-
-def smaller(x: Value, y: Any) -> Value:
-    """`y` where `x` is NaN."""
-    result: Value = where(x < y, x, y)
-    return result
-
-
-def larger_positive(x: Value, y: Value) -> Value:
-    """`larger` without negative lanes. LLVM would make `a[i] = larger(a[i], y)` a slow masked store."""
-    return larger(x.bits_as(INTEGERS), y.bits_as(INTEGERS)).bits_as(FLOATS)
-
-
-def total(values: Sequence[Value], combine: Callable[[Value, Value], Value] = operator.add) -> Value:
-    """In three chains side by side, which hides each instruction's latency."""
-    return reduce(combine, [reduce(combine, values[first::3]) for first in range(min(len(values), 3))])
-
-
-def highest(values: Sequence[Value]) -> Value:
-    return total(values, larger)
-
-
-def dot(xs: Sequence[Value], ys: Sequence[Value]) -> Value:
-    chains = [x * y for x, y in zip(xs[:2], ys, strict=False)]
-    for n in range(2, len(xs)):
-        chains[n % 2] += xs[n] * ys[n]
-    return total(chains)
-
-
-def any_lane(condition: Value) -> Value:
-    return condition.bits_as(ir.IntType(LANES)).converted("zext", INTEGER) > 0
-
-
-def transposed(rows: Sequence[Value]) -> list[Value]:
-    """Lane j of vector i becomes lane i of vector j, for LANES vectors."""
-    b, half, result = builder.get(), LANES // 2, list(rows)
-    zips = [INTEGERS([first + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for first in (0, half)]
-    for _ in range(half.bit_length()):
-        pairs = zip(result[:half], result[half:], strict=True)
-        result = [Value(b.shuffle_vector(x.ir, y.ir, order)) for x, y in pairs for order in zips]
-    return result

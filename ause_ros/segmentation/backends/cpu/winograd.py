@@ -4,6 +4,8 @@ A 4×4 tile of the output is Aᵀ[(G w Gᵀ) ⊙ (Bᵀ d B)]A, for the 6×6 tile
 channels, that is one matrix product for each of the 36 places. An item of work is ROWS tiles.
 """
 
+import math
+
 import numpy as np
 
 from ause_ros.segmentation.backends.cpu.convolution import (
@@ -16,8 +18,9 @@ from ause_ros.segmentation.backends.cpu.convolution import (
     product,
     store_all,
 )
+from ause_ros.segmentation.backends.cpu.functions import larger
 from ause_ros.segmentation.backends.cpu.kernel import Kernel
-from ause_ros.segmentation.backends.cpu.simd import LANES, Pointer, Value, integer, larger, loop, vector, when
+from ause_ros.segmentation.backends.cpu.simd import LANES, Pointer, Value, integer, loop, vector, when
 
 TILE, SPAN = 4, 6  # pixels across an output tile, and an input tile
 PLACES = SPAN * SPAN
@@ -31,9 +34,8 @@ def transformed(weights: np.ndarray) -> np.ndarray:
     gaps = (points[:, None] - points + np.eye(len(points))).prod(axis=1)
     g = np.vstack([np.vander(points, 3, increasing=True) / gaps[:, None], [0, 0, 1]])
     outputs, inputs = weights.shape[:2]
-    return (np.kron(g, g).astype(np.float32) @ weights.T.swapaxes(0, 1).reshape(9, -1)).reshape(
-        -1, inputs, outputs
-    )
+    by_tap = weights.transpose(2, 3, 1, 0).reshape(9, -1)
+    return (np.kron(g, g).astype(np.float32) @ by_tap).reshape(PLACES, inputs, outputs)
 
 
 def _forward(d: list[Value]) -> list[Value]:
@@ -55,24 +57,24 @@ def _back(m: list[Value]) -> list[Value]:
     ]
 
 
-def _tiles_along(size: Value | int, dilation: Value | int) -> Value | int:
+def _tiles_along(size: int, dilation: int) -> int:
     """With dilation, every n-th pixel forms an image of its own, and those n images' tiles alternate."""
-    return (size + (TILE * dilation - 1)) // (TILE * dilation) * dilation
+    return math.ceil(size / (TILE * dilation)) * dilation
 
 
 def convolve(layer: Layer, image: Image, out: Image, added: Image) -> None:
     """out = the layer's output + added. The layer has stride 1, and keeps the image's size."""
     across = _tiles_along(image.width, layer.dilation_x)
     tiles = _tiles_along(image.height, layer.dilation_y) * across
-    scratch = PLACES * (LANES + ROWS * (COLUMNS + image.channels))
-    _convolve(-(-tiles // ROWS), scratch, layer, image, out, added, across)
+    scratch = PLACES * (ROWS + 1) * (COLUMNS + image.channels)
+    _convolve(math.ceil(tiles / ROWS), scratch, layer, image, out, added, across)
 
 
 @Kernel
 def _convolve(
     item: Value, scratch: Pointer, layer: Layer, image: Image, out: Image, added: Image, across: Value
 ) -> None:
-    halfway, results = scratch, scratch.at(PLACES * LANES)
+    halfway, results = scratch, scratch.at((image.channels + COLUMNS) * PLACES)
     panels, blocks = results.at(PLACES * ROWS * COLUMNS), image.channels // LANES
 
     def corner(row: Value) -> tuple[Value, Value]:
@@ -84,7 +86,8 @@ def _convolve(
     groups, (next_top, next_left) = out.channels // COLUMNS, corner(integer(ROWS))
     for group in loop(groups):
         for place in loop(PLACES):
-            line, part = place % TILE, (group * (PLACES // TILE) + place // TILE, groups * (PLACES // TILE))
+            line, per_group = place % TILE, PLACES // TILE
+            part = group * per_group + place // TILE, groups * per_group
             image.prefetch(next_top + (line + 1) * layer.dilation_y, next_left, ROWS * TILE, *part)
             out.prefetch(next_top + line * layer.dilation_y, next_left, ROWS * TILE, *part)
             sums = [vector(0)] * (2 * ROWS)
@@ -104,18 +107,19 @@ def _first_pixel(tile: Value, dilation: Value) -> Value:
 def _transform_input(
     panels: Pointer, halfway: Pointer, layer: Layer, image: Image, top: Value, left: Value
 ) -> None:
+    """Bᵀ d B for the tile at (top, left): first along its rows into `halfway`, then down its columns."""
     blocks = image.channels // LANES
-    ys, xs = (
-        [start + step * i for i in range(-1, SPAN - 1)]
-        for start, step in ((top, layer.dilation_y), (left, layer.dilation_x))
-    )
-    pixels = [[pixel_or_zeros(image, y, x, layer.zeros) for x in xs] for y in ys]
+    for i in loop(SPAN):
+        y = top + (i - 1) * layer.dilation_y
+        line = [pixel_or_zeros(image, y, left + layer.dilation_x * (j - 1), layer.zeros) for j in range(SPAN)]
+        for block in loop(blocks):
+            row = _forward([pixel.load(block * LANES) for pixel in line])
+            store_all(halfway.at((block * SPAN + i) * (SPAN * LANES)), row)
     for block in loop(blocks):
-        offset = block * LANES
-        lines = [_forward([pixel.load(offset) for pixel in line]) for line in pixels]
-        for j in range(SPAN):
-            for i, x in enumerate(_forward([line[j] for line in lines])):
-                panels.at(block * BLOCK).store(blocks * ((i * SPAN + j) * BLOCK), x)
+        for j in loop(SPAN):
+            column, target = halfway.at((block * PLACES + j) * LANES), panels.at((j * blocks + block) * BLOCK)
+            for i, x in enumerate(_forward([column.load(i * SPAN * LANES) for i in range(SPAN)])):
+                target.store(blocks * (i * SPAN * BLOCK), x)
 
 
 def _transform_output(
@@ -128,13 +132,20 @@ def _transform_output(
     top: Value,
     left: Value,
 ) -> None:
-    for half in loop(2):
-        m, at = results.at(half * LANES), channel + half * LANES
-        columns = [_back([m.load((i * SPAN + j) * ROWS * COLUMNS) for i in range(SPAN)]) for j in range(SPAN)]
-        bias, floor = layer.bias.load(at), layer.floor.broadcast()
-        for i in range(TILE):
-            y = top + layer.dilation_y * i
-            for j, value in enumerate(_back([column[i] for column in columns])):
-                x = left + layer.dilation_x * j
-                with when((y < out.height) & (x < out.width)):
-                    out.pixel(y, x).store(at, larger(floor, value + bias) + added.pixel(y, x).load(at))
+    """Aᵀ m A for the tile at (top, left), and COLUMNS channels from `channel` on."""
+    for j in loop(SPAN):
+        for half in 0, 1:
+            m = results.at(j * (ROWS * COLUMNS) + half * LANES)
+            for i, value in enumerate(_back([m.load(i * SPAN * ROWS * COLUMNS) for i in range(SPAN)])):
+                halfway.at(j * LANES).store((2 * i + half) * SPAN * LANES, value)
+    floor, biases = layer.floor.broadcast(), [layer.bias.load(channel + half * LANES) for half in (0, 1)]
+    for i in loop(TILE):
+        y, row = top + layer.dilation_y * i, halfway.at(i * (2 * SPAN * LANES))
+        halves = [_back([row.load((half * SPAN + j) * LANES) for j in range(SPAN)]) for half in (0, 1)]
+        for j in range(TILE):
+            x = left + layer.dilation_x * j
+            with when((y < out.height) & (x < out.width)):
+                target, addend = out.pixel(y, x).at(channel), added.pixel(y, x).at(channel)
+                for half in 0, 1:
+                    value = larger(floor, halves[half][j] + biases[half])
+                    target.store(half * LANES, value + addend.load(half * LANES))

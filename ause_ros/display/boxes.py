@@ -16,7 +16,7 @@ MARGIN = 0.15  # m around a box's points
 DRAWN_POINTS = 200  # in all. Each is a Python object, and more would cost more than the scoring
 CAPTION = 0.019  # the height of a caption, divided by its distance from the camera
 LETTER = 0.55  # the mean width of a letter, divided by its height
-DRIVE_CAPTION = 0.8  # m
+DRIVE_CAPTION = 0.6  # m, for each of its three lines
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _EDGES = np.vstack([(a, b) for a, b in combinations(_CORNERS, 2) if np.sum(a != b) == 1])  # (24, 3)
 
@@ -43,12 +43,13 @@ def _drive_markers(findings: list[Finding]) -> Iterator[Marker]:
     taken: list[np.ndarray] = []
     line = np.array([0, 0, DRIVE_CAPTION])
     for rank, finding in enumerate(findings, 1):
-        position = _top(finding.place_low, finding.place_high) + 2 * line
-        while any((np.abs(position - other) < (5, 15, 1.2 * DRIVE_CAPTION)).all() for other in taken):
-            position = position + line / 2
+        position = _top(finding.place_low, finding.place_high) + 3 * line
+        while any((np.abs(position - other) < (6, 6, 3.5 * DRIVE_CAPTION)).all() for other in taken):
+            position = position + line
         taken.append(position)
-        yield _box("boxes", IN_DRIVE, finding.place_low, finding.place_high, position - line / 2)
-        yield text_marker("captions", f"{rank}. {finding.summary}", position, IN_DRIVE, DRIVE_CAPTION)
+        yield _box("boxes", IN_DRIVE, finding.place_low, finding.place_high, position - 1.5 * line)
+        caption = f"{rank}. {finding.summary}".replace(", ", "\n")  # narrow, to stay clear of the scan's
+        yield text_marker("captions", caption, position, IN_DRIVE, DRIVE_CAPTION)
 
 
 def _top(low: Sequence[float], high: Sequence[float]) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ause_ros.display.markers import short_name
 from ause_ros.metrics.ause import OK
 from ause_ros.metrics.figures import Curves, Summary
 from ause_ros.metrics.summary import KEPT
@@ -13,7 +14,7 @@ from ause_ros.report.colours import MEASURE_COLOURS, MUTED, verdict
 
 WIDTH, HEIGHT, LEGEND = 117, 80, 38  # pixels: a panel, and the strip above them; all fit RViz's dock
 PLOT = (4, 18, WIDTH - 4, HEIGHT - 4)  # left, top, right and bottom, within a panel
-COLUMNS, PANELS = 4, 20
+COLUMNS, PANELS, NAME_LETTERS = 4, 20, 13
 SMOOTHING = 2  # lines are drawn this much larger and then reduced, since Pillow does not antialias them
 ORACLE, FRAME, BACKGROUND = (240, 240, 240), (70, 70, 78), (24, 24, 24)
 
@@ -29,7 +30,7 @@ def curves_image(summary: Summary) -> np.ndarray:
         row, column = divmod(number, COLUMNS)
         x, y = column * WIDTH, LEGEND + row * HEIGHT
         image.paste(_panel(curves, summary.measures), (x, y))
-        title = f"{name} {figures.value('ause'):.3f}"
+        title = f"{short_name(name, NAME_LETTERS)} {figures.value('ause'):.3f}"
         draw.text((x + PLOT[0], y + 3), title, verdict(OK, figures.value("skill")), _font())
     return np.asarray(image)
 

@@ -50,3 +50,13 @@ def text_marker(namespace: str, text: str, position: np.ndarray, colour: Colour,
     """Text that is centred on `position`, with letters of `size` metres."""
     space = 0.22 * size  # RViz 2 takes the width of a space from scale.x
     return Marker(namespace, Shape.TEXT_VIEW_FACING, colour, (space, 0, size), position, text=text)
+
+
+def short_name(name: str, letters: int) -> str:
+    """A class's name in at most so many letters. Merged classes, `a+b+c`, become `a +2`."""
+    if len(name) <= letters:
+        return name
+    first, *others = name.split("+")
+    end = f" +{len(others)}" if others else ""
+    room = letters - len(end)
+    return (first if len(first) <= room else first[: room - 1] + ".") + end

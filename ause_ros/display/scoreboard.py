@@ -6,7 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ause_ros.display.markers import AHEAD, EYE, PITCH, RIGHT, UP, WHITE, Marker, Shape, text_marker
+from ause_ros.display.markers import (
+    AHEAD,
+    EYE,
+    PITCH,
+    RIGHT,
+    UP,
+    WHITE,
+    Marker,
+    Shape,
+    short_name,
+    text_marker,
+)
 from ause_ros.evaluation.profile import ProfileFigures
 from ause_ros.metrics.ause import NEVER_CORRECT, OK
 from ause_ros.metrics.figures import Summary
@@ -15,6 +26,7 @@ from ause_ros.report.colours import GOOD, MUTED, POOR, Colour, verdict
 BACKGROUND = (34, 34, 44)
 FULL_BAR = 0.4  # the AUSE that fills a bar
 NOTE_LETTERS, NOTE_LINES = 90, 8  # what fits into one line of the board; the most lines of notes
+NAME_LETTERS = 15
 TOP = EYE + 60 * AHEAD + 23.2 * UP  # the middle of the first line
 LINE, BAR, HALF, TEXT = 1.4, 9.0, 31.0, 1.25  # m: a line's height, a full bar, half the board, a letter
 NAME_AT, BAR_AT, FIGURES_AT = 4.5, 9.0, (21.8, 27.5)  # m from the left edge of a half
@@ -95,7 +107,9 @@ def _row(row: Row, left: float, line: int) -> Iterator[Marker]:
         yield _slab(
             "chance", WHITE, 0.18, 0.9 * LINE, _at(left + BAR_AT + BAR * row.tick, line, behind=-0.02)
         )
-    for across, text in zip((NAME_AT, *FIGURES_AT), (row.name, *row.figures), strict=True):
+    for across, text in zip(
+        (NAME_AT, *FIGURES_AT), (short_name(row.name, NAME_LETTERS), *row.figures), strict=True
+    ):
         yield text_marker("rows", text, _at(left + across, line), row.colour, TEXT)
 
 

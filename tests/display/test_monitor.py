@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from ause_ros.display.bag_messages import MESSAGES
+from ause_ros.display.markers import short_name
 from ause_ros.display.monitor import MonitorDisplay
 from ause_ros.evaluation.live import LiveEvaluation
 from ause_ros.evaluation.settings import MonitorSettings
@@ -80,3 +81,9 @@ def test_labels_alone_give_a_board_of_iou(live):
         f"{(truth & guess).sum() / (truth | guess).sum():.2f}",
     ]
     assert display.curves().shape == (38, 468, 3)
+
+
+def test_long_class_names_are_shortened():
+    names = "traffic-sign", "bicycle+motorcycle+rider", "construction-vehicle", "construction-vehicle+bus"
+    short = ["traffic-sign", "bicycle +2", "construction.", "construct. +1"]
+    assert [short_name(name, 13) for name in names] == short

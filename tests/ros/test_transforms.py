@@ -81,7 +81,7 @@ def test_labels_in_another_frame_and_one_standing_finding_for_three_views(probe,
         predictions.publish(cloud_message(guess))
 
     heard = probe.heard["/monitor/drive_findings"]
-    probe.until(lambda: texts(heard) == ["1. labelled person, predicted bicyclist, 3 scans"], 30)
+    probe.until(lambda: texts(heard) == ["1. labelled person\npredicted bicyclist\n3 scans"], 30)
     (box,) = [marker for marker in standing(heard) if marker.ns == "boxes"]
     corners = np.array([(point.x, point.y, point.z) for point in box.points[:24]])
     person = xyz[column < 10] + (100, 0, 2)

@@ -12,7 +12,7 @@ import numpy as np
 from ause_ros.core.errors import InputError
 from ause_ros.core.files import bundled_or_file, read_yaml
 from ause_ros.core.jit import compiled
-from ause_ros.core.learning_map import as_class_set
+from ause_ros.core.learning_map import as_class_set, unquoted
 from ause_ros.core.model_file import SUFFIX, read_description
 
 BUNDLED = Path(__file__).with_name("class_sets")
@@ -151,7 +151,7 @@ class ClassSet:
 
 
 def _whole_numbers(values: Any, what: str, high: int) -> tuple[int, ...]:
-    values = values if isinstance(values, list) else [values]
+    values = [unquoted(value) for value in (values if isinstance(values, list) else [values])]
     if not all(type(value) in (int, float) and value in range(high + 1) for value in values):
         raise InputError(f"{what} must be whole numbers from 0 to {high}, not {values}")
     return tuple(map(int, values))

@@ -34,4 +34,9 @@ def _by_number(content: Mapping[str, Any], key: str) -> dict[int, Any]:
     table = content.get(key, {})
     if not isinstance(table, dict) or not all(str(number).isdecimal() for number in table):
         raise InputError(f"`{key}` must hold `number: value` lines")
-    return {int(number): value for number, value in table.items()}
+    return {int(number): unquoted(value) if key != "labels" else value for number, value in table.items()}
+
+
+def unquoted(value: Any) -> Any:
+    """10 for "10". Anything else stays as it is."""
+    return int(value) if isinstance(value, str) and value.isdecimal() else value

@@ -1,5 +1,6 @@
 """Bags of ROS 1 and ROS 2 as a source of scans."""
 
+import logging
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +25,8 @@ from ause_ros.sources.settings import Purpose, SourceSettings
 from ause_ros.sources.storage.parts import CONTAINERS, METADATA, bag_parts, is_part, plain_name
 
 DESCRIPTION = f"a bag ({', '.join(CONTAINERS)}, or a folder of them)"
+_LARGE = 2 * 10**9  # bytes, from which the first pass takes long enough to be announced
+log = logging.getLogger(__name__)
 
 
 def open_path(path: Path, settings: SourceSettings, purpose: Purpose) -> list[Source]:
@@ -120,6 +123,8 @@ class BagSource(Source):
 
     @cached_property
     def _index(self) -> _Index:
+        if (size := sum(file.stat().st_size for file in self._files)) > _LARGE:
+            log.info(f"reading the stamps and poses of {self.name} ({size / 1e9:.0f} GB)")
         timeline = Timeline.of(self._bag, list(self.topics.values()))
         stamps, digest = timeline.stamps[self._topic], digests(self._bag, self._topic)
         names = scan_names(stamps, self._topic, digest)

@@ -10,7 +10,6 @@ from typing import Any
 
 from ause_ros.core.cloud import Cloud
 from ause_ros.core.errors import InputError
-from ause_ros.sources.bag_writer import write_bag as write_bag  # moved: import it from there
 from ause_ros.sources.messages import CLOUD, deserialised
 from ause_ros.sources.storage.base import DAMAGE, ZSTD_MAGIC, unpacked
 from ause_ros.sources.storage.parts import open_part

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ause_ros.core.cloud import INTENSITY_FIELDS, XYZ
+from ause_ros.core.cloud import INTENSITY_FIELDS, XYZ, Cloud
 from ause_ros.core.errors import InputError
 from ause_ros.sources.bag_messages import Bag
 from ause_ros.sources.messages import CLOUD
@@ -17,7 +17,7 @@ class Topics:
     def __init__(self, bag: Bag, name: str, settings: SourceSettings, purpose: Purpose) -> None:
         self._name, self._settings, self._purpose = name, settings, purpose
         self.all = bag.topics(CLOUD)
-        self.unreadable: list[str] = []  # why, for each topic without a readable message
+        self.unreadable: list[str] = []  # why, for each topic whose messages cannot be decoded
         self._fields = {topic: types for topic in self.all if (types := self._sample(bag, topic))}
         foreign = [topic for topic in self._fields if not self._is_own_output(topic)]
         self._predictions = [t for t in foreign if self._has(t, purpose.uncertainty_field)]
@@ -56,10 +56,13 @@ class Topics:
         count, reason = bag.count(topic), ""
         for number in sorted({*range(count)[:_SAMPLES], *range(count)[:: -max(count // _SAMPLES, 1)]}):
             try:
-                return {name: column.dtype for name, column in bag.cloud(topic, number).fields.items()}
+                message = bag.message(topic, number)
+                if message.width and message.height:
+                    return {name: column.dtype for name, column in Cloud.from_message(message).fields.items()}
             except InputError as error:
                 reason = str(error)
-        self.unreadable.append(f"{topic} cannot be decoded: {reason}")
+        if reason:
+            self.unreadable.append(f"{topic} cannot be decoded: {reason}")
         return None
 
     def _has(self, topic: str, *fields: str) -> bool:
@@ -95,6 +98,8 @@ class Topics:
             return choices[0]
         if not given and not choices and self.unreadable:
             raise InputError(f"in {self._name}, {'; '.join(self.unreadable)}")
+        if not given and not self._fields:
+            raise InputError(f"the clouds of {self._name} are empty")
         found = f"no topic {given}" if given else f"{len(choices) or 'no'} topics that could be the {role}"
         raise InputError(
             f"{self._name} has {found}: give --{role}-topic one of {', '.join(choices or self.all)}"

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 from ause_ros.core.errors import InputError
 from ause_ros.core.pose import matrix_of
 from ause_ros.core.scan import Source
+from ause_ros.core.stamps import LAST_STAMP
 from ause_ros.sources.file_source import FileSource, ScanFile, selected
 from ause_ros.sources.label_files import label_folder
 from ause_ros.sources.saved_predictions import SavedPredictions
@@ -20,6 +22,7 @@ from ause_ros.sources.settings import Purpose, SourceSettings
 
 DESCRIPTION = "a nuScenes root (with a v1.0-* folder)"
 Row = dict[str, Any]
+_NAME = re.compile(r"\w[^/\0]*")  # of a scene or a scan, which `ause segment` makes a file's name
 log = logging.getLogger(__name__)
 
 
@@ -39,7 +42,7 @@ def open_path(path: Path, settings: SourceSettings, purpose: Purpose) -> list[So
         )
     try:
         scenes = _scenes(versions[0])
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"the tables in {versions[0]} are damaged or incomplete: {error}") from error
     names = selected(sorted(scenes), settings.sequences, path)
     present = [name for name in names if any(scan.file.exists() for scan in scenes[name])]
@@ -76,12 +79,13 @@ def _scenes(tables: Path) -> dict[str, list[ScanFile]]:
     scenes = defaultdict(list)
     for token, row in sorted(keyframes.items(), key=lambda item: item[1]["timestamp"]):
         pose = _matrix(ego_poses[row["ego_pose_token"]]) @ _matrix(mounts[row["calibrated_sensor_token"]])
-        scan = ScanFile(token, root / row["filename"], int(row["timestamp"]) * 1000, pose, labels.get(token))
-        scenes[scene_rows[samples[row["sample_token"]]["scene_token"]]["name"]].append(scan)
-    if odd := [
-        name for scene, scans in scenes.items() for name in (scene, *(s.name for s in scans)) if "/" in name
-    ]:
-        raise ValueError(f"{odd[0]!r} cannot name a file")
+        scene, stamp = (
+            scene_rows[samples[row["sample_token"]]["scene_token"]]["name"],
+            int(row["timestamp"]) * 1000,
+        )
+        if not (_NAME.fullmatch(scene) and _NAME.fullmatch(token) and 0 <= stamp <= LAST_STAMP):
+            raise ValueError(f"sample_data {token!r} of {scene!r} has a name or a time that is not valid")
+        scenes[scene].append(ScanFile(token, root / row["filename"], stamp, pose, labels.get(token)))
     return scenes
 
 
@@ -96,5 +100,5 @@ def _table(tables: Path, name: str, wanted: Callable[[Row], bool] = bool) -> dic
 
 
 def _matrix(row: Row) -> np.ndarray:
-    position = SimpleNamespace(**dict(zip("xyz", row["translation"], strict=True)))
-    return matrix_of(position, SimpleNamespace(**dict(zip("wxyz", row["rotation"], strict=True))))
+    position = SimpleNamespace(**dict(zip("xyz", map(float, row["translation"]), strict=True)))
+    return matrix_of(position, SimpleNamespace(**dict(zip("wxyz", map(float, row["rotation"]), strict=True))))

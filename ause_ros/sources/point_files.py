@@ -23,6 +23,7 @@ SUFFIXES = (".pcd", ".ply", ".bin")
 DESCRIPTION = f"a folder of {', '.join(SUFFIXES)} files"
 LABEL_FIELDS = ("label", "labels", "semantic", "class", "classification")  # what the tools call it
 MAX_BYTES = 2**30
+_SUBFOLDERS = ("points", "velodyne")
 _HEADER_BYTES = 2**14
 _HEADER_END = re.compile(rb"^\s*(?:DATA\s+(\w+)|end_header)[^\n]*\n", re.MULTILINE)
 _FIELD_LINES = re.compile(rb"^\s*(?:FIELDS|property)\s(.*)", re.MULTILINE)
@@ -31,14 +32,19 @@ _FIELD_LINES = re.compile(rb"^\s*(?:FIELDS|property)\s(.*)", re.MULTILINE)
 class PointFiles(FileSource):
     """Labels are a field of each file, unless there are .label files."""
 
-    def __init__(self, folder: Path, files: list[Path], settings: SourceSettings, purpose: Purpose) -> None:
+    def __init__(
+        self, folder: Path, files: list[Path], settings: SourceSettings, purpose: Purpose, only: Path | None
+    ) -> None:
+        """With `only`, that file is the one scan. The others still decide its line in times.txt."""
         beside = next((f for f in (folder / "labels", folder) if listed(f, ".label")), None)
         labels = label_folder(settings, folder.name, purpose) or (beside if purpose.labelled else None)
         saved = SavedPredictions.given(settings, folder.name, purpose)
         super().__init__(folder.name, scan_files(folder, files), labels, saved, purpose)
+        if only:
+            self._scans, self._unpaired = [scan for scan in self._scans if scan.file == only], 0
         self._in_fields = purpose.labelled and not labels
         if self._in_fields:
-            self.labelled = any(self._label_field(_field_names(file)) for file in files)
+            self.labelled = any(self._label_field(_field_names(scan.file)) for scan in self._scans)
             if not self.labelled and isinstance(first := next(self.read()), Fault):
                 self.warnings.append(first.reason)  # its labels may be there
 
@@ -60,13 +66,14 @@ class PointFiles(FileSource):
 
 
 def open_path(path: Path, settings: SourceSettings, purpose: Purpose) -> list[Source]:
-    if path.suffix.lower() in SUFFIXES and path.is_file():
-        return [PointFiles(path.parent, [path], settings, purpose)]
-    for folder in path / "points", path / "velodyne", path:
+    if path.is_file() and path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
+        folder = path.parent.parent if path.parent.name in _SUBFOLDERS else path.parent
+        return [PointFiles(folder, listed(path.parent, path.suffix.lower()), settings, purpose, path)]
+    for folder in *(path / name for name in _SUBFOLDERS), path:
         if files := listed(folder, *SUFFIXES):
             if len({file.stem for file in files}) < len(files):
                 raise InputError(f"{folder} has files of several kinds under one name: keep one kind")
-            return [PointFiles(path, files, settings, purpose)]
+            return [PointFiles(path, files, settings, purpose, None)]
     return []
 
 
@@ -90,7 +97,8 @@ def _read(file: Path) -> dict[str, np.ndarray]:
         content = _tidied(file.read_bytes())
         columns, promised = (_pcd if file.suffix.lower() == ".pcd" else _ply)(BytesIO(content))
     except (ValueError, LookupError, TypeError, RuntimeError, MemoryError, struct.error) as error:
-        raise InputError(f"cannot read {file}: {' '.join(str(error).split())[:200]}") from error
+        detail = " ".join(str(error).split())[:100]
+        raise InputError(f"{file} has a bad header, or data that do not fit it ({detail})") from error
     check_size(promised)
     fields = {_usual_name(name): _native(column) for name, column in columns.items() if name[0] != "#"}
     if any(len(column) != promised or column.dtype == object for column in fields.values()):
@@ -102,7 +110,7 @@ def _tidied(content: bytes) -> bytes:
     """Text with single spaces, and no byte order mark or empty lines: the readers take no other."""
     content = content.removeprefix(b"\xef\xbb\xbf")
     if not (end := _HEADER_END.search(content, 0, _HEADER_BYTES)):
-        raise ValueError("it has no PCD or PLY header")
+        raise ValueError("found no PCD or PLY header")
     is_text = end[1] == b"ascii" or re.search(rb"format\s+ascii", content[: end.end()])
     length = len(content) if is_text else end.end()
     lines = (b" ".join(line.split()) for line in content[:length].splitlines())

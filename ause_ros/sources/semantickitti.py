@@ -7,7 +7,6 @@ from ause_ros.core.files import listed
 from ause_ros.core.scan import Source
 from ause_ros.sources.file_source import FileSource, scan_files, selected
 from ause_ros.sources.label_files import label_folder
-from ause_ros.sources.prediction_folder import save_predictions as save_predictions  # moved
 from ause_ros.sources.saved_predictions import SavedPredictions, saved_folder
 from ause_ros.sources.settings import Purpose, SourceSettings
 

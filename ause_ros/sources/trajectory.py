@@ -55,6 +55,8 @@ def _lines(file: Path, count: int, names: list[str]) -> list[int]:
     frames = _frames(names)
     if count == len(names):
         return list(range(count))
+    if not all(map(str.isdecimal, names)):
+        raise InputError(f"{file} has {count} lines for {len(names)} scans, which are not named by frame")
     if count <= max(frames):
         raise InputError(f"{file} has {count} lines, but the frames run from 0 to {max(frames)}")
     return frames

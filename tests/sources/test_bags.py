@@ -155,6 +155,12 @@ def test_labels_that_cannot_be_decoded_are_reported_as_that(tmp_path):
         require_labels(playlist([bag], SourceSettings(), Purpose()))
 
 
+def test_a_topic_of_empty_clouds_is_no_damage(tmp_path):
+    empty = replace(cloud_message(SCANS[0].points), width=0, row_step=0, data=np.zeros(0, np.uint8))
+    bag = ros2_bag(tmp_path / "bag", [("/points", SCANS[0].points), ("/idle", messages.serialised(empty))])
+    assert (opened(bag).topics, opened(bag).warnings) == ({"points": "/points"}, [])
+
+
 def test_the_segmenters_output_is_not_truth_under_any_name(tmp_path):
     points, ids = SCANS[0].points, SCANS[0].labels.field("label")
     for name, kind, labelled in ("ours", np.uint16, False), ("pcl", np.uint32, True):

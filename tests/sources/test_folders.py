@@ -162,6 +162,14 @@ def test_point_files_named_by_their_stamps_with_another_label_field(tmp_path):
     )
 
 
+def test_a_single_file_keeps_its_time_and_its_labels(tmp_path):
+    put(sequence(tmp_path) / "times.txt", "1700000000\n1700000007\n")
+    source = opened(tmp_path / "velodyne/000001.bin")
+    (scan,) = source.read()
+    assert_is_the_scan(scan)
+    assert (scan.points.stamp, source.surplus_labels()) == (1_700_000_007 * 10**9, {})
+
+
 def nuscenes(root):
     """Two scenes with a keyframe, a sweep and a camera image each. The sensor is turned to the left."""
     turned = {"translation": [1, 0, 2], "rotation": [0.5**0.5, 0, 0, 0.5**0.5]}

@@ -8,10 +8,11 @@ from itertools import product
 import numpy as np
 
 from ause_ros.findings import cells
+from ause_ros.findings.cell_votes import MAJORITY, CellVotes
 from ause_ros.findings.context import NO_CONTEXT
 from ause_ros.findings.drive import Drive
 from ause_ros.findings.finding import ID_SQUARE, OBJECT, SENSOR, Finding, make_id
-from ause_ros.findings.groups import MAJORITY, Group, groups_of
+from ause_ros.findings.groups import Group, groups_of
 from ause_ros.findings.in_scan import as_finding
 
 LEAST_VIEWS = 2.5
@@ -23,6 +24,7 @@ class Candidate:
     """A group of sightings, with what is needed to describe it and to find its points again."""
 
     drive: Drive
+    cell_votes: CellVotes
     group: Group
     rows: np.ndarray  # its own sightings
     score: float
@@ -73,11 +75,11 @@ class Candidate:
 
 def candidates_of(drive: Drive) -> Iterator[Candidate]:
     """`drive` must be tidy."""
-    rows = drive.rows()
-    for group in groups_of(drive, rows) if len(rows) else ():
+    rows, cell_votes = drive.rows(), CellVotes(drive)
+    for group in groups_of(drive, rows, cell_votes) if len(rows) else ():
         own = rows[group.rows]
         if own["confident"].any() or _persistent(group, own):
-            yield Candidate(drive, group, own, score(group, own))
+            yield Candidate(drive, cell_votes, group, own, score(group, own))
 
 
 def _persistent(group: Group, rows: np.ndarray) -> bool:

@@ -18,14 +18,15 @@ from ause_ros.findings.finding import Finding, Pair, drive_of, make_id
 from ause_ros.findings.in_scan import ScanFindings, Sightings
 from ause_ros.findings.ranking import ranked
 from ause_ros.findings.settings import FindingSettings
+from ause_ros.findings.sketch import sketch
 from ause_ros.findings.verdicts import Verdict
 from ause_ros.findings.views import BestViews
 from ause_ros.metrics.points import ScanInfo, ScoredPoints
 
-MAX_CELLS = {"wrong": 1_400_000, "right": 1_400_000, "route": 20_000}  # over all drives
+MAX_CELLS = {"wrong": 1_400_000, "right": 700_000, "route": 20_000}  # over all drives
 MAX_LEVEL = 10  # cells of 512 m
-MAX_SIGHTINGS = 150_000
-VIEWS, VIEWS_A_SCAN = 600, 24  # sightings whose points are kept for pictures
+MAX_SIGHTINGS = 120_000
+VIEWS, VIEWS_A_SCAN = 500, 24  # sightings whose points are kept for pictures
 SPOT = 2.0  # m; one view of a class pair is kept for each cube of this size
 
 
@@ -80,7 +81,7 @@ class Audit:
             drive = self.drives.setdefault(drive_of(scan.name), Drive())
             wide = seen.widened(points, self.settings)
             rows = drive.add(points, pose, wide, self.settings.threshold)
-            self._keep(self._views, wide, points, _spots(rows, pose, wide.order[:VIEWS_A_SCAN]))
+            self._keep(self._views, replace(wide, rows=rows), points, _spots(rows, pose))
             self._bound()
         found = seen.best(self.settings.shown)
         self._count(found.pairs)
@@ -119,8 +120,8 @@ class Audit:
     def findings(self) -> list[Finding]:
         """The best `kept` that have not been judged, ranked."""
         if self._listed is None:
-            fresh = (f for f, _ in self.everything() if not any(v.is_about(f) for v in self.judged))
-            self._listed = list(islice(fresh, self.settings.kept))
+            fresh = (each for each in self.everything() if not any(v.is_about(each[0]) for v in self.judged))
+            self._listed = [self._illustrated(*each) for each in islice(fresh, self.settings.kept)]
         return self._listed
 
     def everything(self) -> Iterator[tuple[Finding, Candidate | None]]:
@@ -174,9 +175,14 @@ class Audit:
             finding = Finding.from_plain({**plain, **added}, indices, arrays[f"context.{rank}"])
             self._singles.offer(f"{finding.scan} {indices[0]}", finding)
 
+    def _illustrated(self, finding: Finding, candidate: Candidate | None) -> Finding:
+        if len(finding.context) or candidate is None:
+            return finding
+        return replace(finding, context=sketch(finding, candidate, len(self.names), self.settings.threshold))
+
     def _keep(self, views: BestViews, seen: Sightings, points: ScoredPoints, spots: dict[int, str]) -> None:
         scores = seen.rows["score"].tolist()
-        for number in filter(spots.__contains__, seen.order):
+        for number in sorted(spots, key=scores.__getitem__, reverse=True):
             pair, spot = seen.pairs[number], spots[number]
             if views.may_take(pair, seen.scan, spot, scores[number]):
                 views.offer(spot, seen.finding(number, points))
@@ -223,9 +229,12 @@ class Audit:
             yield replace(single, id=make_id(*single.pair, scan, *place)), None
 
 
-def _spots(rows: np.ndarray, pose: np.ndarray, numbers: list[int]) -> dict[int, str]:
-    """For some sightings of a scan, a name that sightings of the same thing in other scans share."""
+def _spots(rows: np.ndarray, pose: np.ndarray) -> dict[int, str]:
+    """For the best sightings of a scan, a name that sightings of the same thing in other scans share."""
+    numbers = np.argsort(-rows["score"], kind="stable")[:VIEWS_A_SCAN]
     centres = (rows["low"][numbers] + rows["high"][numbers]) / 2 @ pose[:3, :3].T + pose[:3, 3]
     cubes = np.floor(centres / SPOT).astype(np.int64).tolist()
     instances = (rows["instance"] * rows["whole"])[numbers].tolist()
-    return {n: str(instance or cube) for n, instance, cube in zip(numbers, instances, cubes, strict=True)}
+    return {
+        n: str(instance or cube) for n, instance, cube in zip(numbers.tolist(), instances, cubes, strict=True)
+    }

@@ -14,6 +14,7 @@ from ause_ros.findings.grid import is_place
 
 SIZE = 0.5  # m, at level 0
 NO_CELL = -1
+ON_A_SURFACE = 9  # of the 27 cells around one, about this many lie on the same surface
 PAIR, PREDICTED = 0xFFFF, 0xFF  # masks
 _SHIFTS, _SPANS = (45, 27, 16), (2**18, 2**18, 2**11)
 _STEPS = np.array([sum((d - 1) << s for d, s in zip(at, _SHIFTS, strict=True)) for at in np.ndindex(3, 3, 3)])
@@ -44,6 +45,14 @@ def _keys(
     for i in range(len(keys)):
         keys[i] = keys[i] if is_place(xs[i], ys[i], zs[i]) else NO_CELL
     return keys
+
+
+def cube(centre: np.ndarray, reach: int, level: int) -> np.ndarray:
+    """The sorted keys, without classes, of the cells up to `reach` cells from a position."""
+    middle = np.floor(centre / SIZE).astype(np.int64) + np.array(_SPANS) // 2
+    along = np.arange(-reach, reach + 1) << level
+    x, y, z = ((at + along) % span << shift for at, span, shift in zip(middle, _SPANS, _SHIFTS, strict=True))
+    return np.unique(coarser(x[:, None, None] | y[:, None] | z, level))
 
 
 def centres(keys: np.ndarray, level: int, near: np.ndarray) -> np.ndarray:

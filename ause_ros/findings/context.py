@@ -6,7 +6,7 @@ from ause_ros.core.jit import compiled
 from ause_ros.findings.grid import is_place
 from ause_ros.metrics.points import ScoredPoints
 
-OWN_POINTS, OTHER_POINTS = 800, 2400  # the most that are kept, of the finding and of its surroundings
+OWN_POINTS, OTHER_POINTS = 800, 2000  # the most that are kept, of the finding and of its surroundings
 MARGIN = 2.0  # m of surroundings on each side, and more around a large finding
 CONTEXT = np.dtype(
     [

@@ -9,7 +9,6 @@ from ause_ros.core.label_map import LabelMap
 from ause_ros.findings.across_scans import Candidate
 from ause_ros.findings.audit import Audit
 from ause_ros.findings.finding import Finding, drive_of
-from ause_ros.findings.groups import CellVotes
 from ause_ros.findings.regions import LabelledScan, Region, region_of
 from ause_ros.findings.verdicts import LABEL, MODEL, Verdict, plain_name
 
@@ -36,23 +35,16 @@ class Corrector:
         self.label_map = label_map
         self.corrections: list[Correction] = []
         self._recognised: set[str] = set()  # drives in which a finding's best scan was found again
-        cell_votes: dict[str, CellVotes] = {}
         for verdict, finding, candidate in _judged(audit, verdicts):
             name, label_id = self._target(verdict, finding)
-            if name == finding.truth:
-                continue
-            drive = drive_of(finding.scan)
-            if candidate and drive not in cell_votes:
-                cell_votes[drive] = CellVotes(candidate.drive)
-            region = region_of(candidate, cell_votes[drive]) if candidate else None
-            self.corrections.append(Correction(finding, name, label_id, region))
+            if name != finding.truth:
+                region = region_of(candidate) if candidate else None
+                self.corrections.append(Correction(finding, name, label_id, region))
 
     def __call__(self, scan: str, xyz: np.ndarray, labels: np.ndarray, pose: np.ndarray | None) -> np.ndarray:
         """Corrected copies of the uint32 `labels` of (3, N) points. `scan` is its name in the audit."""
-        truth, corrected = (
-            self.label_map.merged_of_label[self.label_map.labels.indices(labels)],
-            labels.copy(),
-        )
+        truth = self.label_map.merged_of_label[self.label_map.labels.indices(labels)]
+        corrected = labels.copy()
         placed = None if pose is None else LabelledScan(xyz, truth, labels >> 16, pose)
         own = [each for each in self.corrections if drive_of(each.finding.scan) == drive_of(scan)]
         taken = np.zeros(len(labels), bool)  # where regions overlap, the better finding decides

@@ -15,6 +15,7 @@ PROBES = 5  # points of a sighting whose cells are kept
 ROW = np.dtype(
     [
         *SIGHTING.descr,
+        ("certainty", "f4"),  # from 1/2 to 1
         ("scan", "i4"),  # a position in `Drive.scans`
         ("instance", "u4"),  # 0: none
         ("whole", "?"),  # at least half of that instance's points in the scan have this prediction
@@ -36,11 +37,12 @@ class Drive:
     chunks: list[np.ndarray] = field(default_factory=list)  # of ROW; never changed in place
 
     def add(self, points: ScoredPoints, pose: np.ndarray, seen: Sightings, threshold: float) -> np.ndarray:
-        """Returns the scan's sightings as ROW."""
+        """Returns the scan's sightings as ROW, scored by how likely each is a label fault."""
         keys = cells.keys_of(points.xyz, pose, points.truth, points.predicted)
         certainties = votes.certainties(points.uncertainty["predictive"], threshold)
         voting, values = votes.cast(keys, certainties)
-        confirms = voting == votes.confirming(voting)
+        confirms, right = voting == votes.confirming(voting), Counts(len(voting))
+        right.add(voting[confirms], values[confirms])
         self.right.add(voting[confirms], values[confirms])
         self.wrong.add(voting[~confirms], values[~confirms])
         self._add_position(pose)
@@ -49,6 +51,7 @@ class Drive:
         rows[list(SIGHTING.names or ())] = seen.rows
         along = (2 * np.arange(PROBES) + 1) * rows["points"][:, None].astype(int) // (2 * PROBES)
         rows["scan"], rows["probes"] = len(self.scans), keys[seen.indices[seen.starts[:, None] + along]]
+        _rescore(rows, right)
         if points.instances is not None:
             self._add_objects(points.instances, keys, certainties, rows)
         if len(rows):
@@ -111,8 +114,7 @@ class Drive:
         )
 
     def _add_position(self, pose: np.ndarray) -> None:
-        at_sensor, no_class = np.full((3, 1), 1e-6, np.float32), np.zeros(1, np.uint8)
-        self.route.add(cells.keys_of(at_sensor, pose, no_class, no_class), np.ones(1, np.int64))
+        self.route.add(cells.cube(pose[:3, 3], 0, 0), np.ones(1, np.int64))
         self.anchor = min(self.anchor, tuple(pose[:3, 3].tolist()))
 
     def _add_objects(
@@ -127,6 +129,14 @@ class Drive:
         rows["whole"] = (
             votes.votes_in(in_scan.get(object_keys(rows["instance"], rows["probes"][:, 0]))) >= 0.5
         )
+
+
+def _rescore(rows: np.ndarray, right: Counts) -> None:
+    """A sighting that stands apart from this scan's `right` votes matters more than a large one."""
+    beside = votes.confirming(rows["probes"])[:, :, None] + cells.steps(0)
+    confirming = votes.votes_in(right.get(beside).sum(axis=(1, 2))) / PROBES / cells.ON_A_SURFACE
+    rows["certainty"], rows["apart"] = rows["score"] / rows["points"], confirming == 0
+    rows["score"] = rows["certainty"] * rows["points"] / (rows["points"] + 100) / (1 + confirming) ** 4
 
 
 def object_keys(instances: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ class Finding:
     apart: bool  # it touches no correctly predicted point of its labelled class
     low: Corner  # of its box
     high: Corner
-    indices: np.ndarray = field(compare=False)  # into the scan's points
+    indices: np.ndarray = field(compare=False)  # into the scan's points; empty if they were not kept
     context: np.ndarray = field(compare=False, default_factory=NO_CONTEXT.copy)
     id: str = ""
     kind: str = SCAN
@@ -64,6 +64,11 @@ class Finding:
     def place(self) -> list[float]:
         """The centre of the box from `place_low` to `place_high`."""
         return _middle(self.place_low, self.place_high)
+
+    @property
+    def extent(self) -> float:
+        """The longest side of that box, in metres."""
+        return max(high - low for low, high in zip(self.place_low, self.place_high, strict=True))
 
     @property
     def caption(self) -> str:

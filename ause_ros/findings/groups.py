@@ -2,28 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from ause_ros.findings import cells, votes
+from ause_ros.findings.cell_votes import CellVotes, Poll
 from ause_ros.findings.drive import PROBES, Drive, object_keys
 from ause_ros.findings.finding import OBJECT, PLACE, SENSOR
 
-MAJORITY = 0.5  # of a cell's votes
 RIDING_SHARE, RIDING_STOPS = 0.25, 3  # of the route's positions, from which a riding thing is seen
 RIDING_TOLERANCE = 0.15  # m by which the corners of its box typically vary
-
-
-class Poll(NamedTuple):
-    """The votes on a finding, summed over its cells."""
-
-    agreeing: float  # for the predicted class
-    sure: float  # the same, weighted by certainty
-    confirming: float  # for the label
-    total: float
-    around: float  # for the label, in and beside its cells
-    views: float  # of a typical cell, or of the object
 
 
 @dataclass(frozen=True)
@@ -37,52 +25,10 @@ class Group:
     keys: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # cells with a majority
 
 
-class CellVotes:
-    """The votes against the labels of a drive, cell by cell, beside all votes on those cells."""
-
-    def __init__(self, drive: Drive) -> None:
-        self.level, self._right = drive.wrong.level, drive.right
-        self._right_scale = 4.0 ** (drive.wrong.level - drive.right.level)  # cells lie on surfaces
-        self.keys, self.values = drive.wrong.sorted_items()
-        self._sums = np.concatenate([[0], np.cumsum(self.values >> 32)])
-
-    def confirming(self, keys: np.ndarray) -> np.ndarray:
-        return votes.votes_in(self._right.get(votes.confirming(keys))) * self._right_scale
-
-    def against(self, keys: np.ndarray) -> np.ndarray:
-        """For any class but the label."""
-        first, last = (
-            np.searchsorted(self.keys, k) for k in (keys & ~cells.PREDICTED, keys | cells.PREDICTED)
-        )
-        return np.asarray((self._sums[last] - self._sums[first]) / votes.VOTE)
-
-    def majorities(self) -> np.ndarray:
-        """The sorted keys that have most of their cell's votes."""
-        parts = range(0, len(self.keys), 2**16)  # in parts, to save memory
-        won = [self._won(self.keys[at : at + 2**16], self.values[at : at + 2**16]) for at in parts]
-        return np.concatenate([np.zeros(0, np.int64), *won])
-
-    def polls(self, keys: np.ndarray, groups: np.ndarray) -> list[Poll]:
-        """One for each group of cells. `groups` numbers them from 0."""
-        at = cells.positions(self.keys, keys)
-        values = np.where(at >= 0, self.values[at], 0) if len(self.keys) else np.zeros_like(keys)
-        confirming = self.confirming(keys)
-        total = confirming + self.against(keys)
-        around = sum(self.confirming(keys + step) for step in cells.steps(self.level)) / 9  # on a surface
-        columns = votes.votes_in(values), votes.sure_votes_in(values), confirming, total, around, total**2
-        sums = np.column_stack([np.bincount(groups, column) for column in columns])
-        sums[:, 5] = sums[:, 5] / np.maximum(sums[:, 3], 1e-9) / 4**self.level
-        return [Poll(*row) for row in sums.tolist()]
-
-    def _won(self, keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return keys[votes.votes_in(values) > MAJORITY * (self.confirming(keys) + self.against(keys))]
-
-
-def groups_of(drive: Drive, rows: np.ndarray) -> list[Group]:
+def groups_of(drive: Drive, rows: np.ndarray, cell_votes: CellVotes) -> list[Group]:
     """No sighting is in two groups. Those on the fringe of a disputed place are in none."""
     free = np.ones(len(rows), bool)
     groups = [*_objects(drive, rows, free), *_riding(drive, rows, free)]
-    cell_votes = CellVotes(drive)
     probes = cells.coarser(rows["probes"], cell_votes.level)
     groups += _disputed_places(cell_votes, probes, free)
     return [*groups, *_other_places(cell_votes, probes, free & rows["confident"])]
@@ -130,7 +76,7 @@ def _riding(drive: Drive, rows: np.ndarray, free: np.ndarray) -> Iterator[Group]
             )
             members = candidates[inside.all(axis=1)]
             free[members], seen = False, len(np.unique(rows["scan"][members]))
-            sure = seen * np.average(rows["score"][members] / rows["points"][members])
+            sure = seen * rows["certainty"][members].mean()
             yield Group(
                 SENSOR,
                 members,

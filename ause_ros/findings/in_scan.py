@@ -62,12 +62,13 @@ class Sightings:
         kinds = clusters.kinds(cells, points.xyz, points.truth, cluster, indices, starts)
         rows, real = _rows(points, indices, starts, settings.threshold), kinds != clusters.BORDER
         rows["apart"], rows["confident"] = kinds == clusters.APART, True
-        return cls(scan, names, rows[real], indices, starts[:-1][real])
+        sizes = rows["points"][real]
+        return cls(scan, names, rows[real], indices[real.repeat(rows["points"])], sizes.cumsum() - sizes)
 
     def widened(self, points: ScoredPoints, settings: FindingSettings) -> "Sightings":
         """With less certain points too, and split by instance id. This is what a drive collects.
 
-        A widened sighting is `confident` if it holds one of these, and `apart` unless one is attached.
+        A widened sighting is `confident` if it holds points of one of these.
         """
         threshold = settings.threshold + (WIDER - 1) * abs(settings.threshold)
         groups = _wrong_pairs(points.truth, points.predicted, points.uncertainty["predictive"], threshold)
@@ -78,9 +79,9 @@ class Sightings:
         cluster, sizes = clusters.connect(grid.build(points.xyz, wrong, clusters.PER_METRE), groups)
         indices, starts = clusters.members(cluster, sizes, settings.min_points)
         rows = _rows(points, indices, starts, threshold)
-        held = cluster[self.indices[np.stack([self.starts, self.starts + self.rows["points"] - 1])]]
-        rows["confident"] = np.isin(cluster[rows["first"]], held)
-        rows["apart"] = ~np.isin(cluster[rows["first"]], held[:, ~self.rows["apart"]])
+        rows["confident"] = (
+            np.bincount(cluster[self.indices], minlength=len(sizes))[cluster[rows["first"]]] > 0
+        )
         return Sightings(self.scan, self.names, rows, indices, starts[:-1])
 
     @cached_property

@@ -8,8 +8,8 @@ import numpy as np
 
 from ause_ros.findings import cells
 from ause_ros.findings.across_scans import Candidate
+from ause_ros.findings.cell_votes import CellVotes
 from ause_ros.findings.finding import OBJECT, SENSOR
-from ause_ros.findings.groups import CellVotes
 
 GROWTH = 2  # cells by which a place extends over neighbours whose label the model does not confirm
 OBJECT_GROWTH = 6  # cells by which it extends, if its label ends within them
@@ -33,8 +33,8 @@ class LabelledScan:
 Region = Callable[[LabelledScan], np.ndarray]  # gives an (N,) mask
 
 
-def region_of(candidate: Candidate, cell_votes: CellVotes) -> Region:
-    """A region holds only points with the disputed label. `cell_votes` are those of its drive."""
+def region_of(candidate: Candidate) -> Region:
+    """A region holds only points with the disputed label."""
     rows, truth = candidate.rows, candidate.group.pair >> 8
     if candidate.group.kind == OBJECT:
         return lambda scan: (scan.truth == truth) & (scan.instances == rows["instance"][0])
@@ -42,7 +42,7 @@ def region_of(candidate: Candidate, cell_votes: CellVotes) -> Region:
         low = np.quantile(rows["low"], 0.1, axis=0)[:, None] - SENSOR_MARGIN
         high = np.quantile(rows["high"], 0.9, axis=0)[:, None] + SENSOR_MARGIN
         return lambda scan: (scan.truth == truth) & ((low <= scan.xyz) & (scan.xyz <= high)).all(axis=0)
-    keys = candidate.group.keys
+    keys, cell_votes = candidate.group.keys, candidate.cell_votes
     keys = _grown(keys if len(keys) else _sighted(candidate, cell_votes), cell_votes)
     labelled = np.unique(keys & ~cells.PREDICTED)
 

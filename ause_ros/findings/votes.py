@@ -22,6 +22,11 @@ def certainties(uncertainty: np.ndarray, threshold: float) -> np.ndarray:
     return _certainties(uncertainty, np.float32(threshold), slope)
 
 
+def uncertainty_of(certainty: np.ndarray, threshold: float) -> np.ndarray:
+    """The uncertainty that has this certainty of 0..1."""
+    return np.asarray(threshold + (UNSURE * (1 - certainty) - 1) * (abs(threshold) or 1))
+
+
 def cast(keys: np.ndarray, packed_points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One scan's distinct keys and their votes, from its points' keys and `certainties`."""
     points = Counts(len(keys) // 8)

@@ -14,14 +14,14 @@ RELIABLE, MIXED, UNRELIABLE, UNKNOWN = "reliable", "mixed", "unreliable", "unkno
 RELIABLE_IOU, MIXED_IOU = 0.75, 0.5
 HIGH_ECE, FEW_SCANS = 0.05, 100
 OUTCOMES = {  # what the counts of report.json's `scans` mean
-    "evaluated": "scans were scored",
-    "repeated": "scans came again, and count once",
-    "unlabelled": "scans had no labels",
-    "skipped": "scans could not be used",
-    "unpaired_labels": "label clouds found no scan",
-    "repeated_labels": "label clouds came again",
-    "malformed_labels": "label messages could not be read",
-    "malformed_predictions": "prediction messages could not be read",
+    "evaluated": "scans scored",
+    "repeated": "scans that came again, and count once",
+    "unlabelled": "scans without labels",
+    "skipped": "scans that could not be used",
+    "unpaired_labels": "label clouds that found no scan",
+    "repeated_labels": "label clouds that came again",
+    "malformed_labels": "label messages that could not be read",
+    "malformed_predictions": "prediction messages that could not be read",
 }
 
 

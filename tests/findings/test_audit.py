@@ -156,3 +156,21 @@ def test_a_verdict_finds_its_place_under_another_id():
     scans = drive_of([TRUCK, replace(TRUCK, at=(20, 6, 0))])
     verdict = Verdict("F-0", "label", 2, "Car", "Truck", "place", (10.3, 6.2, 0))
     assert [round(finding.place[0]) for finding in audit_of(scans, [verdict]).findings()] == [20]
+
+
+def test_a_finding_whose_points_were_not_kept_is_drawn_from_the_votes(monkeypatch):
+    monkeypatch.setattr(audit_module, "VIEWS_A_SCAN", 0)
+    (finding,) = audit_of(drive_of([TRUCK, replace(WALL, at=(10, 6, 2))])).findings()
+    context, found = finding.context, finding.context["found"]
+    assert len(finding.indices) == 0
+    assert (set(context["predicted"][found]), set(context["truth"][~found])) == ({4}, {13})  # truck, building
+    assert [context["z"][part].mean() / 100 for part in (found, ~found)] == pytest.approx([0, 2], abs=0.2)
+
+
+def test_many_views_make_up_for_low_confidence():
+    unsure = [
+        (s, replace(p, uncertainty={"predictive": p.uncertainty["predictive"] * 6}))
+        for s, p in drive_of([TRUCK])
+    ]
+    assert audit_of(unsure[:2]).findings() == audit_of(unsure, threshold=0.1).findings() == []
+    assert [finding.scans for finding in audit_of(unsure).findings()] == [12]

@@ -8,18 +8,16 @@ import numpy as np
 from ause_ros.core.errors import InputError
 from ause_ros.core.scan import Fault, Scan
 from ause_ros.segmentation.intensity import SensorReader
-from ause_ros.segmentation.sensor import Sensor
 from ause_ros.sources.playlist import ScanRange
 
 Job = tuple[Scan | Fault, np.ndarray | None, str]  # a scan, its points, and a warning about their intensity
 
 
-def jobs(scan_range: ScanRange, read: SensorReader | Sensor | None) -> Iterator[Job]:
+def jobs(scan_range: ScanRange, read: SensorReader | None) -> Iterator[Job]:
     """In order, as the node would read them. `read` is a new `Segmenter.reader()`, or None for no points."""
     if read is None:
         yield from ((scan, None, "") for scan in scan_range)
         return
-    read = SensorReader(read) if isinstance(read, Sensor) else read
     lead = min(scan_range.start, read.memory)  # earlier scans vote on the intensity's scale
     for number, scan in enumerate(replace(scan_range, start=scan_range.start - lead)):
         try:

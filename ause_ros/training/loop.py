@@ -64,7 +64,8 @@ class Trainer:
         for *batch, seed in DataLoader(batches, None, sampler=remaining, num_workers=self.recipe.workers):
             torch.manual_seed(int(seed))
             self._set_mode()
-            loss = self.objective(*(x.to(self.device) for x in batch))
+            weighted = self.step >= self.recipe.weights_after * self.recipe.steps
+            loss = self.objective(*(x.to(self.device) for x in batch), weighted)
             self.network.zero_grad()
             loss.backward()
             if not (loss + nn.utils.clip_grad_norm_(self.network.parameters(), 2.0)).isfinite():

@@ -35,7 +35,7 @@ class Objective(nn.Module):
         for name, values in labels._asdict().items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
 
-    def forward(self, images: Tensor, pixels: Tensor, targets: Tensor) -> Tensor:
+    def forward(self, images: Tensor, pixels: Tensor, targets: Tensor, weighted: bool) -> Tensor:
         """`pixels` and their labels, `targets`, are (B, P)."""
         labelled = targets.flatten() > 0
         target = targets.flatten()[labelled]
@@ -44,8 +44,9 @@ class Objective(nn.Module):
         logits, sigma, *other = (x.transpose(0, 1).flatten(1)[:, labelled].float() for x in outputs)
         if not len(target):
             return logits.sum() + sigma.sum()
+        weights = self.weights[target] if weighted else torch.ones_like(logits[0])
         noise = torch.randn(self.recipe.logit_samples, len(logits), 1, device=logits.device)
-        loss = logit_sampling_loss(logits, sigma, noise, self.members.T[:, target], self.weights[target])
+        loss = logit_sampling_loss(logits, sigma, noise, self.members.T[:, target], weights)
         if self.recipe.lovasz:
             every = len(target) // LOVASZ_PIXELS + 1
             loss = loss + self.recipe.lovasz * lovasz_loss(logits[:, ::every], target[::every], self.members)

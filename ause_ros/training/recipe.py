@@ -76,6 +76,11 @@ class Recipe(Settings):
     )
     sigma_only: bool = setting(False, "Fit only a σ head to start_from, and keep all else as it is.")
     loss: str = setting("wxe", "Plain or class-weighted cross-entropy.", choices=("xe", "wxe"))
+    weights_after: float = setting(
+        0.0,
+        "Share of the steps before wxe's class weights apply. Features form better without.",
+        within=_SHARE,
+    )
     lovasz: float = setting(1.0, "Weight of the Lovász term.", within=(0, 100))
     ground: tuple[str, ...] = setting(
         (), "Classes whose model uncertainty is trained to be low, so that it marks unknown objects."

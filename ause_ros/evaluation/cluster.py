@@ -113,7 +113,7 @@ def _awaited(client: Any, future: Any) -> Result:
             if not said and not future.done() and not client.nthreads():
                 log.warning("the Dask cluster has no workers: waiting for one (Ctrl-C stops)")
                 said = True
-            result: Result = future.result(timeout=PATIENCE)
+            result: Result = pickle.loads(future.result(timeout=PATIENCE))
             return result
         except TimeoutError:
             continue
@@ -135,11 +135,12 @@ def _evaluated(
     segmenter: SegmenterSettings | None,
     mount: Mount | None,
     known: np.ndarray | None,
-) -> Result:
+) -> bytes:
+    """The pickled result."""
     loaded = None
     if segmenter:
         loaded = _loaded(segmenter, Path(segmenter.model).stat().st_mtime_ns if segmenter.model else 0)
-    return score([scans], settings, loaded, mount=mount, known=known)
+    return pickle.dumps(score([scans], settings, loaded, mount=mount, known=known))
 
 
 @lru_cache(maxsize=1)

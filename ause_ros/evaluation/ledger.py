@@ -10,7 +10,6 @@ import numpy as np
 from ause_ros.core.cloud import Cloud
 from ause_ros.core.digest import BITS
 from ause_ros.core.pairing import points_digest
-from ause_ros.core.stamps import variant_name
 
 UNLABELLED, SKIPPED = -2, -1  # a scored scan has its fingerprint instead, which is 0 or more
 _RECENT = 4096  # entries that wait in a dictionary before they are sorted into the array
@@ -20,11 +19,6 @@ def scan_key(cloud: Cloud, digest: int | None = None) -> int:
     """A scan's identity: 63 bits from its frame, stamp and points. `digest` is its `points_digest`."""
     text = f"{cloud.stamp} {points_digest(cloud) if digest is None else digest} {cloud.frame.lstrip('/')}"
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8], "little") & BITS
-
-
-def keyed_name(cloud: Cloud, key: int | None = None) -> str:
-    """The monitor's name for a scan whose stamp an earlier scan has too. Others are named by their stamp."""
-    return variant_name(cloud.stamp, points_digest(cloud))
 
 
 class Outcome(Enum):

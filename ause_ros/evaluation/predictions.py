@@ -30,7 +30,7 @@ class PredictionReader:
     """Reads clouds by the `fields` settings. `classes` stands in for the class set that they name."""
 
     def __init__(self, settings: EvaluationSettings, classes: ClassSet | None = None) -> None:
-        self.settings, self._foreign = settings, classes is None  # our own segmenter's ids need no check
+        self.settings = settings
         self.label_map = LabelMap.of(classes or ClassSet.load(settings.classes), settings.label_classes)
         self.classes = self.label_map.merged  # all indices refer to these
 
@@ -40,8 +40,7 @@ class PredictionReader:
         ids = cloud.field(fields.label, "fields.label")
         try:
             predicted = self.classes.indices(ids)
-            if self._foreign:
-                self.label_map.classes.refuse_training_indices(ids)
+            self.label_map.classes.refuse_training_indices(ids)
         except InputError as error:
             raise InputError(f"in the predictions, {error} (settings: classes, fields.label)") from None
         uncertainty = {measure: self._uncertainty(cloud, measure) for measure in fields.measures}

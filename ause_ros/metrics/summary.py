@@ -180,8 +180,8 @@ def _certainty(confusion: np.ndarray, predicted: list[int]) -> dict[str, Any]:
 
 def _range_bands(tally: Tally, names: tuple[str, ...], min_points: int) -> list[RangeBand]:
     bands = []
-    for start, end, meter in zip(BANDS, (*BANDS[1:], None), tally.bands, strict=True):
-        scores = Scores.of(meter.rankings(), min_points)
+    for start, end, rankings in zip(BANDS, (*BANDS[1:], None), tally.band_rankings(), strict=True):
+        scores = Scores.of(rankings, min_points)
         columns = scores.iou, scores.chance, scores.ause, scores.skill
         classes = {
             name: BandFigures(scores.status[c], int(scores.support[c]), *(_number(x[c]) for x in columns))

@@ -9,6 +9,7 @@ from ause_ros.core.jit import compiled
 from ause_ros.metrics.ause import AuseMeter
 from ause_ros.metrics.points import ScoredPoints
 from ause_ros.metrics.promise import count_trusted
+from ause_ros.metrics.ranking import Ranking
 
 BANDS = (0.0, 10.0, 20.0, 40.0)  # where each range band begins, in metres
 RELIABILITY_BINS = 15
@@ -23,7 +24,7 @@ class Tally:
     scans: np.ndarray  # (1,)
     meters: dict[str, AuseMeter]  # by measure
     not_numbers: np.ndarray  # (measures,): NaN uncertainties
-    bands: list[AuseMeter]  # coarse, of the predictive uncertainty
+    bands: AuseMeter  # coarse, of the predictive uncertainty: K rows for each range band, end to end
     confusion: np.ndarray  # (K, K, 2): truth, prediction, whether certain
     reliability: np.ndarray  # (K, RELIABILITY_BINS, 3): by prediction; points, right, confidence
     trusted: np.ndarray  # (K, 3): by prediction; points, trusted, trusted and right
@@ -35,7 +36,7 @@ class Tally:
             np.zeros(1, np.int64),
             {measure: AuseMeter(classes, ignore=None) for measure in measures},
             np.zeros(len(measures), np.int64),
-            [AuseMeter(classes, ignore=None).coarse() for _ in BANDS],
+            AuseMeter(len(BANDS) * k - 1, ignore=None).coarse(),
             np.zeros((k, k, 2), np.int64),
             np.zeros((k, RELIABILITY_BINS, 3), np.int64),
             np.zeros((k, 3), np.int64),
@@ -47,9 +48,8 @@ class Tally:
         for m, (measure, meter) in enumerate(self.meters.items()):
             meter.add_binned(truth, predicted, points.bins[measure])
             self.not_numbers[m] += np.count_nonzero(np.isnan(points.uncertainty[measure]) & scored)
-        bands = _range_bands(points.xyz)
-        for band, meter in enumerate(self.bands):
-            meter.add_binned(truth * (bands == band), predicted, points.bins["predictive"])
+        first = _first_rows(points.xyz, len(self.confusion))
+        self.bands.add_binned((first + truth) * scored, first + predicted, points.bins["predictive"])
         certain = points.uncertainty["predictive"] < threshold
         _count_confusion(self.confusion, truth, predicted * scored, certain)
         if points.confidence is not None:
@@ -57,13 +57,18 @@ class Tally:
         count_trusted(self.trusted, points)
         self.scans += 1
 
+    def band_rankings(self) -> list[list[Ranking]]:
+        """For each range band, the ranking of each class."""
+        rankings, k = self.bands.rankings(), len(self.confusion)
+        return [rankings[band * k : (band + 1) * k - 1] for band in range(len(BANDS))]
+
     def coarse(self) -> "Tally":
         """A copy with coarse bins throughout, as the recent window uses."""
         return Tally(
             self.scans.copy(),
             {measure: meter.coarse() for measure, meter in self.meters.items()},
             self.not_numbers.copy(),
-            [meter.coarse() for meter in self.bands],
+            self.bands.coarse(),
             self.confusion.copy(),
             self.reliability.copy(),
             self.trusted.copy(),
@@ -93,7 +98,7 @@ class Tally:
             "scans": [self.scans],
             "ranks": [meter.counts for meter in self.meters.values()],
             "not_numbers": [self.not_numbers],
-            "bands": [meter.counts for meter in self.bands],
+            "bands": [self.bands.counts],
             "confusion": [self.confusion],
             "reliability": [self.reliability],
             "trusted": [self.trusted],
@@ -101,12 +106,14 @@ class Tally:
 
 
 @compiled
-def _range_bands(xyz: np.ndarray) -> np.ndarray:
-    bands = np.empty(xyz.shape[1], np.uint8)
-    for i in range(len(bands)):
+def _first_rows(xyz: np.ndarray, rows_a_band: int) -> np.ndarray:
+    """The row at which each point's range band begins."""
+    rows = np.empty(xyz.shape[1], np.uint16)
+    for i in range(len(rows)):
         square = xyz[0, i] ** 2 + xyz[1, i] ** 2 + xyz[2, i] ** 2
-        bands[i] = (square >= BANDS[1] ** 2) + (square >= BANDS[2] ** 2) + (square >= BANDS[3] ** 2)
-    return bands
+        band = (square >= BANDS[1] ** 2) + (square >= BANDS[2] ** 2) + (square >= BANDS[3] ** 2)
+        rows[i] = band * rows_a_band
+    return rows
 
 
 @compiled

@@ -61,7 +61,7 @@ class Gate:
         compared = comparison if self.change else None
         for side, each in [("", report), *([("in A, ", compared.before)] if compared else [])]:
             for kind, flaw in flaws(each).items():
-                if kind not in waived:
+                if kind not in waived and kind != self.metric:  # a gate on coverage sets its own limit
                     return side + flaw + (f" (--waive {kind} to accept that)" if kind in FLAWS else "")
         known = comparison and self.name in comparison.summaries[1].classes
         summary = (

@@ -231,3 +231,57 @@ def test_autowares_cloud_with_names_that_must_stay_text(ause, tmp_path):
     assert tags.count("script") == 1  # the page's own
     assert names[1] in texts
     assert any(text.startswith("<i>bag") for text in texts)
+
+
+@pytest.fixture(scope="module")
+def recorded_bag(tmp_path_factory):
+    pairs = [noisy_pair(number, (number + 1) * 10**8, size=500) for number in range(40)]
+    messages = [
+        message for predictions, labels in pairs for message in (("/p", predictions), ("/truth", labels))
+    ]
+    return ros2_bag(tmp_path_factory.mktemp("recorded") / "bag", messages)
+
+
+def test_a_hang_up_is_saved_beside_a_complete_report(ause, recorded_bag, tmp_path):
+    assert ause("evaluate", recorded_bag, "--out", tmp_path)[0] == 0
+    program = """
+import os, time, ause_ros.evaluation.offline as offline
+add = offline._add
+def add_then_hang_up(evaluator, segmenter, task, record):
+    add(evaluator, segmenter, task, record)
+    if task.info.number == 2:
+        os.kill(os.getpid(), 1)
+    time.sleep(0.1)
+offline._add = add_then_hang_up
+import ause_ros.__main__
+"""
+    done = subprocess.run([sys.executable, "-c", program, "evaluate", recorded_bag, "--out", tmp_path])
+    complete, partial = read_report(tmp_path), read_report(tmp_path / "partial")
+    assert (done.returncode, complete["scans"]["evaluated"], partial["partial"]) == (130, 40, True)
+    assert complete["topics"] == {"bag": {"predictions": "/p", "labels": "/truth"}}
+
+
+def test_labels_alone_give_iou_and_say_what_ause_needs(ause, street, street_folder, tmp_path):
+    for scan in street:
+        truth = scan.labels.field("label").astype("<u4") & 0xFFFF
+        np.where(truth == 10, 18, truth).astype("<u4").tofile(tmp_path / f"{scan.name}.label")
+    arguments = "evaluate", street_folder, "--predictions", tmp_path, "--out", tmp_path / "out"
+    code, printed = ause(*arguments, "--gate=road:recall>=1", "--gate=road:ause<1")
+    printed, report = " ".join(printed.split()), read_report(tmp_path / "out")
+    assert (code, "recall>=1 passed" in printed, "there is no AUSE" in printed) == (1, True, True), printed
+    assert (report["classes"]["car"]["iou"], report["classes"]["road"]["ause"]) == (0, {"predictive": None})
+    assert [(pair["truth"], pair["predicted"]) for pair in report["class_pairs"]] == [("car", "truck")]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("--classes=nuscenes", "a model predicts its own classes"),
+        ("--waive=car", "no effect without --gate"),
+        ("--gate=iou_change>0", "needs two reports"),
+        ("--gate=cra:iou>0", "no class 'cra'"),
+    ],
+)
+def test_an_option_without_effect_is_refused_before_the_work(ause, street_folder, tmp_path, option, cause):
+    code, printed = ause("evaluate", street_folder, option, "--out", tmp_path / "out")
+    assert (code, cause in printed, (tmp_path / "out").exists()) == (2, True, False), printed

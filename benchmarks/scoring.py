@@ -9,20 +9,20 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from ause_ros.ros.curves import curves_image
-from ause_ros.ros.markers import finding_markers
 from rclpy.serialization import serialize_message
 
 from ause_ros import AuseMeter, Segmenter
 from ause_ros.core.cloud import Cloud
 from ause_ros.core.memory import keep_freed_memory
 from ause_ros.core.scan import Scan
-from ause_ros.evaluation.live import LiveEvaluation, MonitorSettings
+from ause_ros.core.stamps import PERIOD
+from ause_ros.display.monitor import MonitorDisplay
+from ause_ros.evaluation.live import LiveEvaluation
 from ause_ros.evaluation.offline import evaluate
-from ause_ros.evaluation.settings import EvaluationSettings
+from ause_ros.evaluation.settings import EvaluationSettings, MonitorSettings, matrix_of_pose
 from ause_ros.metrics.points import MEASURES
 from ause_ros.report.folder import write_report
-from ause_ros.ros.messages import cloud_message, header
+from ause_ros.ros.messages import cloud_message, marker_array
 from ause_ros.sources.bag_writer import write_bag
 from ause_ros.sources.playlist import playlist
 from ause_ros.sources.prediction_folder import save_predictions
@@ -76,7 +76,11 @@ def meters(table: Table, scans: list[Columns]) -> None:
 
 
 def monitor(table: Table, scans: list[Scan], predictions: list[Cloud]) -> None:
-    rng, ids, stamps = np.random.default_rng(0), Segmenter.load().classes.id_of_index[1:], count(1)
+    rng, ids, stamps = (
+        np.random.default_rng(0),
+        Segmenter.load().classes.id_of_index[1:],
+        count(PERIOD, PERIOD),
+    )
     zero = {f"{m}_uncertainty": np.zeros(1, np.float32) for m in MEASURES}
 
     def sure(cloud: Cloud, label: np.ndarray) -> Cloud:
@@ -92,15 +96,27 @@ def monitor(table: Table, scans: list[Scan], predictions: list[Cloud]) -> None:
         "every point a random class": [sure(p, rng.choice(ids, len(p))) for p in predictions],
         "points in another order": list(map(shuffled, predictions)),
         "real predictions": predictions,
+        "real predictions, with poses": predictions,
     }
     for name, clouds in cases.items():
         live = LiveEvaluation(MonitorSettings())
+        display = MonitorDisplay(live)
 
-        def work(pair: tuple[object, object], live: LiveEvaluation = live) -> None:
+        def work(
+            pair: tuple[object, object],
+            live: LiveEvaluation = live,
+            display: MonitorDisplay = display,
+            posed: bool = name.endswith("poses"),
+        ) -> None:
             stamp = next(stamps)
-            live.add_labels(replace(Cloud.from_message(pair[0]), stamp=stamp))
-            live.add_predictions(replace(Cloud.from_message(pair[1]), stamp=stamp))
-            serialize_message(finding_markers(*live.on_show(), header(0, "velodyne")))
+            labels, predicted = (replace(Cloud.from_message(message), stamp=stamp) for message in pair)
+            if posed:  # a metre a scan
+                live.transforms.add(
+                    "map", labels.frame, matrix_of_pose((stamp / PERIOD, 0, 0, 0, 0, 0)), stamp
+                )
+            live.add_labels(labels)
+            live.add_predictions(predicted)
+            serialize_message(marker_array(display.confident_errors()))
 
         pairs = [
             (cloud_message(s.labels), cloud_message(c))
@@ -112,7 +128,8 @@ def monitor(table: Table, scans: list[Scan], predictions: list[Cloud]) -> None:
         "monitor, once a second: figures",
         timed(lambda _: (live.result.summary(full=False), live.recent()), [0], 5),
     )
-    table.row("monitor, once a second: curves", timed(curves_image, [live.result.summary()], 10))
+    display.refresh()
+    table.row("monitor, once a second: curves", timed(lambda _: display.curves(), [0], 10))
     with tempfile.TemporaryDirectory() as out:
         table.row(
             "writing the report", timed(lambda folder: write_report(live.result, folder), [Path(out)], 3)
@@ -122,35 +139,35 @@ def monitor(table: Table, scans: list[Scan], predictions: list[Cloud]) -> None:
 def offline(
     table: Table, sequence: Path, scans: list[Scan], predictions: list[Cloud], segmenter: Segmenter
 ) -> None:
-    def rate(path: Path, model: Segmenter | None, times: int, **source: str) -> np.ndarray:
-        (scan_range,) = playlist([path], SourceSettings().updated(source), Purpose(scoring=True))
-        run = [replace(scan_range, stop=len(scans))] * times
-        return timed(lambda _: evaluate(run, EvaluationSettings(), model), [0], 1, warm_up=0) / (
-            times * len(scans)
+    def seconds_a_scan(path: Path, model: Segmenter | None, **source: str) -> np.ndarray:
+        ranges = playlist([path], SourceSettings().updated(source), Purpose(scoring=True))
+        return timed(lambda _: evaluate(ranges, EvaluationSettings(), model), [0], 1, warm_up=0) / len(
+            ranges[0]
         )
 
-    points = list(map(points_of, scans))  # the two take turns, since a shared machine's speed wanders
-    rounds = np.array(
-        [[timed(segmenter, points, 50).mean(), *rate(sequence, segmenter, 10)] for _ in range(5)]
-    )
-    share = table.row("bare segmenter", rounds[:, 0]) / np.median(rounds[:, 1])
-    table.row("evaluate with the model, a scan", rounds[:, 1], f"{share:.0%} of the bare rate")
     with tempfile.TemporaryDirectory() as scratch:
-        for scan, cloud in zip(scans, predictions, strict=True):
-            save_predictions(cloud, Path(scratch), scan.name)
-        write_bag(
-            (replace(s, points=p) for s, p in zip(scans, predictions, strict=True)), Path(scratch, "bag")
+        saved, names = Path(scratch), [scan.name for scan in scans]
+        for name, cloud in zip(names, predictions, strict=True):
+            save_predictions(cloud, saved, name)
+        short, long = (linked(sequence, saved, names * times) for times in (10, 100))
+        points = list(map(points_of, scans))  # the two take turns, since a shared machine's speed wanders
+        rounds = np.array(
+            [[timed(segmenter, points, 50).mean(), *seconds_a_scan(short, segmenter)] for _ in range(5)]
         )
-        seconds = rate(sequence, None, 100, predictions=scratch)
+        share = table.row("bare segmenter", rounds[:, 0]) / np.median(rounds[:, 1])
+        table.row("evaluate with the model, a scan", rounds[:, 1], f"{share:.0%} of the bare rate")
+        seconds = seconds_a_scan(long, None, predictions=str(long))
         table.row("evaluate recorded on disk, a scan", seconds, f"{1 / seconds[0]:.0f} scans a second")
-        for times in 10, 100:
-            command(table, sequence, Path(scratch), [scan.name for scan in scans] * times)
-        seconds = rate(Path(scratch, "bag"), None, 30)
+        for folder in short, long:
+            command(table, folder)
+        (recorded,) = playlist([short], SourceSettings(predictions=str(short)), Purpose(scoring=True))
+        write_bag((scan for scan in recorded if isinstance(scan, Scan)), saved / "bag")
+        seconds = seconds_a_scan(saved / "bag", None)
         table.row("evaluate recorded in a bag, a scan", seconds, f"{1 / seconds[0]:.0f} scans a second")
 
 
-def command(table: Table, sequence: Path, predictions: Path, names: list[str]) -> None:
-    """`ause evaluate` in a process of its own, on a sequence of links to these scans."""
+def linked(sequence: Path, predictions: Path, names: list[str]) -> Path:
+    """A sequence of links to these scans and their predictions. Each has a stamp of its own."""
     folder = predictions / str(len(names))
     leaves = {
         sequence.resolve() / "velodyne": "bin",
@@ -162,11 +179,16 @@ def command(table: Table, sequence: Path, predictions: Path, names: list[str]) -
         (folder / leaf.name).mkdir(parents=True)
         for number, name in enumerate(names):
             (folder / leaf.name / f"{number:06}.{suffix}").symlink_to(leaf / f"{name}.{suffix}")
+    return folder
+
+
+def command(table: Table, folder: Path) -> None:
+    """`ause evaluate` in a process of its own, on a `linked` sequence."""
     arguments = "evaluate", folder, "--predictions", folder, "--out", folder / "out"
     start = time.perf_counter()
     peak = float(subprocess.check_output([sys.executable, "-c", WITH_PEAK, *arguments]).split()[-1])
     seconds = np.array([time.perf_counter() - start])
-    table.row(f"ause evaluate, {len(names)} recorded scans", seconds, f"peak {peak:.0f} MB")
+    table.row(f"ause evaluate, {folder.name} recorded scans", seconds, f"peak {peak:.0f} MB")
 
 
 def main() -> None:

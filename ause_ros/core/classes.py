@@ -124,7 +124,7 @@ class ClassSet:
         if (distinct >= 5 and share[unusual].sum() >= 0.05) or (distinct >= 8 and share[0] < 0.5):
             raise InputError(
                 f"the ids run only to {ids.max()}, so they look like training indices, not raw ids: "
-                "give a class set that has these indices as its ids"
+                "give a class set that has these indices as its ids, such as nuscenes-indices"
             )
 
     @property

@@ -107,6 +107,14 @@ def test_training_indices_that_are_valid_ids_are_told_from_genuine_labels(data):
                 labels.truth(nuscenes.indices(raw))
 
 
+def test_nuscenes_submissions_have_a_set_of_their_own():
+    labels = LabelMap.of(ClassSet.load("nuscenes-indices"), "nuscenes")
+    assert (
+        labels.truth(np.array([9, 17, 24, 30])).tolist()
+        == labels.merged.indices(np.array([1, 4, 11, 16])).tolist()
+    )
+
+
 def test_a_class_file_with_a_learning_map(tmp_path):
     content = {
         "labels": {0: "unlabeled", 10: "car", 13: "bus", 20: "other-vehicle", 52: "other-structure"},

@@ -41,7 +41,7 @@ def test_every_driver_gives_the_same_points_even_in_one_run():
         columns = {**COLUMNS, **dict.fromkeys(("intensity", "i", "reflectivity"), LEVELS * scale / 255)}
         for how in {}, {"height": 4, "padding": 7}, {"order": ">"}:
             assert np.array_equal(read(Cloud.from_message(message_of(columns, layout, step, **how))), POINTS)
-            assert not read.doubt
+            assert not read.warning
 
 
 @given(
@@ -110,7 +110,7 @@ def test_one_odd_scan_never_flips_the_scale(usual, odd):
     for top in usual, odd, usual, usual, odd:
         read(cloud_of(POINTS, intensity=np.float32(top) * POINTS[:, 3]))
         assert read.scale == usual
-        assert ("sensor.intensity_scale" in read.doubt) == (top == odd)
+        assert ("sensor.intensity_scale" in read.warning) == (top == odd)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_one_odd_scan_never_flips_the_scale(usual, odd):
 def test_a_missing_or_unclear_intensity_names_the_setting(fields, setting):
     read = SensorReader(Sensor())
     read(cloud_of(POINTS, **fields))
-    assert f"sensor.{setting}" in read.doubt
+    assert f"sensor.{setting}" in read.warning
 
 
 def extra_field(message, name, offset, datatype):

@@ -27,7 +27,10 @@ GROUPS = {
         "The last four are the node's alone. `findings.*` can change while it runs.",
     ),
     "Sources": (SourceSettings(), "Options of every command that reads scans."),
-    "Recipes": (Recipe(), "A recipe also takes the segmenter's `sensor.*`."),
+    "Recipes": (
+        Recipe(),
+        "A recipe also takes the segmenter's `sensor.*`, and a list of [`sources`](training.md#several-data-sets).",
+    ),
 }
 
 

@@ -15,6 +15,7 @@ GROUND_SHIFT = 0.8  # m
 # Seen from the sensor, no point hides another. Seen from anywhere else, many do.
 HIDDEN_FROM_ELSEWHERE, HIDDEN_FROM_BELOW = 0.4, 0.1  # shares of the points
 ON_THE_GROUND, NEAR_THE_GROUND = 0.15, 0.6  # m: the origin's height
+STEEP = -0.17  # the sine of an elevation of -10°
 
 
 def check_intensity(view: RangeView) -> None:
@@ -38,7 +39,8 @@ def check_frame(points: np.ndarray, view: RangeView, seen: np.ndarray, min_range
     hidden = 1 - (np.count_nonzero(seen) + 1) / (np.count_nonzero(view.pixel != NOWHERE) + 1)
     ground = view.fitted.ground
     height = ground.height if ground and ground.is_wide else np.inf
-    if height < ON_THE_GROUND or (height < NEAR_THE_GROUND and hidden > HIDDEN_FROM_BELOW):
+    low = height < ON_THE_GROUND or (height < NEAR_THE_GROUND and hidden > HIDDEN_FROM_BELOW)
+    if low and not _looks_down(points, view):
         sign = f"its origin is {height:.2f} m above the ground, as base_link's would be"
     elif hidden > HIDDEN_FROM_ELSEWHERE:
         sign = f"seen from its origin, {hidden:.0%} of the points hide behind others"
@@ -48,6 +50,12 @@ def check_frame(points: np.ndarray, view: RangeView, seen: np.ndarray, min_range
         f"the cloud is not in its sensor's frame: {sign}. "
         "Set sensor.frame to the sensor's TF frame, or sensor.pose to its place in the cloud's frame"
     )
+
+
+def _looks_down(points: np.ndarray, view: RangeView) -> bool:
+    """Whether many points lie steeply below the origin, as the road does in a cutting with level banks."""
+    occupied = view.owner != NOWHERE
+    return bool(np.mean(points[view.owner[occupied], 2] < STEEP * view.image[0][occupied]) > 0.05)
 
 
 def input_warnings(

@@ -46,8 +46,7 @@ class Segmenter:
         self.projection, self.lift = _projection(model, self.sensor), _lift(model, self.sensor)
         self.backend = backend_for(model, settings, self.projection, self.sampling(), plain)
         self.device, self.precision = self.backend.device, self.backend.precision
-        if not model.network.has_sigma:
-            log.warning("this model has no σ head, so logit sampling runs with σ = 0")
+        _warn_of_sampling(model, settings)
 
     @classmethod
     def load(cls, path: str | Path | None = None, **settings: Any) -> "Segmenter":
@@ -142,6 +141,15 @@ class Segmenter:
         return SamplingConfig(
             settings.seed, passes, samples, model.dropout, model.temperature, model.balanced_masks
         )
+
+
+def _warn_of_sampling(model: Model, settings: SegmenterSettings) -> None:
+    if not model.network.has_sigma:
+        log.warning("this model has no σ head, so logit sampling runs with σ = 0")
+    calibrated = model.promise.evidence if model.promise else {}
+    for name in "mc_samples", "logit_samples":
+        if (then := calibrated.get(name)) not in (None, getattr(settings, name)):
+            log.warning("this model was calibrated with %s=%d, so its promise may not hold", name, then)
 
 
 def _projection(model: Model, sensor: Sensor) -> Projection | AnySensor:

@@ -118,3 +118,12 @@ def test_a_model_remembers_its_sensor_until_told_of_another(fixed, tmp_path):
     assert Model.load(tmp_path / "m.safetensors").sensor == model.sensor
     assert Sensor(min_range=3).over(model.sensor) == Sensor("hdl32e", min_range=3)
     assert Sensor("os1").over(model.sensor) == Sensor("os1")
+
+
+def test_a_road_in_a_cutting_is_not_taken_for_base_link(segmenter, points):
+    road = points[np.hypot(points[:, 0], points[:, 1]) < 5]
+    yaw, flat = (grid.ravel() for grid in np.meshgrid(np.linspace(-3.1, 3.1, 500), np.arange(6, 35, 3)))
+    banks = np.column_stack([flat * np.cos(yaw), flat * np.sin(yaw), np.full((len(yaw), 2), -0.1)])
+    result = segmenter(np.vstack([road, banks]))
+    assert result.view.fitted.ground.height < 0.15
+    assert result.coverage > 0.6

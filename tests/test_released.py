@@ -5,8 +5,6 @@ These tests use only commands and documented Python names. The stored results ar
 
 import json
 import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,14 +29,6 @@ OTHER_CPU = 2e-3  # where the network runs again, rounding may move a few labels
 @pytest.fixture(scope="module")
 def released(data):
     return data.parent / "released" / COMMIT
-
-
-@pytest.fixture(scope="module")
-def first_starter(tmp_path_factory):
-    path = tmp_path_factory.mktemp("released") / "starter.safetensors"
-    command = ["git", "show", f"{COMMIT}:ause_ros/segmentation/starter.safetensors"]
-    path.write_bytes(subprocess.check_output(command, cwd=Path(__file__).parent))
-    return path
 
 
 @pytest.fixture
@@ -173,3 +163,9 @@ def test_a_stored_report_is_compared_with_a_new_one(released, succeeds, tmp_path
     succeeds("evaluate", released / "scans", "--predictions", released / "predictions", "--out", tmp_path)
     gates = ["--gate", "car:iou_change>=-0.000001", "--gate", "car:iou_change<=0.000001"]
     assert succeeds("compare", released / "result", tmp_path, *gates).count("passed") == 2
+
+
+def test_a_stored_report_serves_as_a_drift_baseline(released, first_starter, succeeds, tmp_path):
+    model = "--model", first_starter, *EXACT
+    succeeds("survey", released / "scans", *model, "--baseline", released / "result", "--out", tmp_path)
+    assert report(tmp_path)["episodes"] == []

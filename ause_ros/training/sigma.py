@@ -15,8 +15,9 @@ from ause_ros.segmentation.projection import RangeView
 
 PIXELS_A_SCAN = 8192
 MAX_PIXELS = 2**19  # of all scans together; beyond it, a random sample is kept
-STEPS, BATCH, LOGIT_SAMPLES = 400, 2048, 10
-LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.1
+STEPS, BATCH, LOGIT_SAMPLES = 300, 1024, 10
+LEARNING_RATE = 0.02
+WEIGHT_DECAY = 1.0  # with less, σ overfits a few scans; with more, it hardly depends on the pixel
 
 
 class _Pixels(NamedTuple):

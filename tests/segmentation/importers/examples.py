@@ -50,10 +50,10 @@ def assert_same_softmax(model, logits, tolerance=1e-4):
     assert torch.allclose(found.softmax(dim=1), logits.float().softmax(dim=1), atol=tolerance)
 
 
-def export_onnx(module, inputs, path, **how):
+def export_onnx(module, inputs, path, opset_version=17, **how):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(module, tuple(inputs), path, dynamo=False, **how)
+        torch.onnx.export(module, tuple(inputs), path, dynamo=False, opset_version=opset_version, **how)
 
 
 def write_arch_cfg(folder, **changes):

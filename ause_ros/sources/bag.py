@@ -1,7 +1,7 @@
 """Bags of ROS 1 and ROS 2 as a source of scans."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ from ause_ros.sources.label_files import label_folder, with_labels
 from ause_ros.sources.messages import CLOUD
 from ause_ros.sources.saved_predictions import SavedPredictions
 from ause_ros.sources.settings import Purpose, SourceSettings
-from ause_ros.sources.storage.parts import CONTAINERS, METADATA, bag_parts, is_part, plain_name
+from ause_ros.sources.storage.parts import CONTAINERS, METADATA, PACKED, bag_parts, is_part
 
 DESCRIPTION = f"a bag ({', '.join(CONTAINERS)}, or a folder of them)"
 _LARGE = 2 * 10**9  # bytes, from which the first pass takes long enough to be announced
@@ -90,7 +90,7 @@ class BagSource(Source):
         return {kind: count for kind, count in surplus.items() if count}
 
     def inputs(self) -> set[str]:
-        return {str(file.with_name(plain_name(file))) for file in self._files}
+        return {str(file.resolve()).removesuffix(PACKED) for file in self._files}
 
     def paired_files(self) -> set[Path]:
         """The label files that belong to one of its scans."""
@@ -129,20 +129,21 @@ class BagSource(Source):
         stamps, digest = timeline.stamps[self._topic], digests(self._bag, self._topic)
         names = scan_names(stamps, self._topic, digest)
         if self._label_topic and self._label_topic != self._topic:
-            label_stamps, label_digest = (
-                timeline.stamps[self._label_topic],
-                digests(self._bag, self._label_topic),
-            )
-            paired = partners(stamps, label_stamps, self._purpose.tolerance, digest, label_digest)
-            if lost := [number for number, stamp in enumerate(label_stamps) if stamp is None]:
-                reason = timeline.damage.get(self._label_topic, "they have no valid header")
-                self.warnings.append(f"messages {lost[:20]} of {self._label_topic} are lost: {reason}")
+            paired = self._pair_topic(timeline, self._label_topic, digest)
         else:
             paired = self._pair_files(stamps, names)
         standing = {
             s for s, name in zip(stamps, names, strict=True) if s is not None and name != stamp_name(s)
         }
         return _Index(names, paired, timeline.transforms, standing)
+
+    def _pair_topic(self, timeline: Timeline, topic: str, scan_digest: Callable[[int], int]) -> Partners:
+        stamps = timeline.stamps[topic]
+        if lost := [number for number, stamp in enumerate(stamps) if stamp is None]:
+            reason = timeline.damage.get(topic, "they have no valid header")
+            self.warnings.append(f"messages {lost[:20]} of {topic} are lost: {reason}")
+        tolerance, label_digest = self._purpose.tolerance, digests(self._bag, topic)
+        return partners(timeline.stamps[self._topic], stamps, tolerance, scan_digest, label_digest)
 
     def _pair_files(self, stamps: Stamps, names: list[str]) -> Partners:
         """A file with a scan's very name is that scan's. The other files pair by their stamps."""

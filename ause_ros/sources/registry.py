@@ -29,10 +29,12 @@ def open_sources(path: Path, settings: SourceSettings, purpose: Purpose) -> list
     for given in (path, *map(Path, filter(None, (settings.labels, settings.predictions)))):
         if not given.expanduser().exists():
             raise InputError(f"no such path: {given}")
-    known = []
+    path, known = path.expanduser(), []
+    # A link to a file keeps its own name, as its target may have lost the suffix.
+    absolute = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     for name in FORMATS:
         format_ = cast(Format, import_module(f"{__package__}.{name}"))
-        if sources := format_.open_path(path.expanduser().resolve(), settings, purpose):
+        if sources := format_.open_path(absolute, settings, purpose):
             return sources
         known.append(format_.DESCRIPTION)
     raise InputError(f"{path} is neither {', nor '.join(known)}")

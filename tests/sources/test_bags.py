@@ -134,6 +134,14 @@ def test_the_metadata_decides_which_files_are_the_bag(tmp_path):
     assert (len(opened(bag)), "metadata.yaml" in opened(bag).warnings[0]) == (4, True)
 
 
+def test_a_link_to_a_file_without_a_suffix(tmp_path):
+    for name in "a.mcap", "b.mcap":
+        (tmp_path / name).symlink_to(mcap_file(tmp_path / "blob", topics(SCANS)))
+    assert_same(opened(tmp_path / "a.mcap").read(), SCANS)
+    with pytest.raises(InputError, match="given twice"):
+        playlist([tmp_path / "a.mcap", tmp_path / "b.mcap"], SourceSettings(), Purpose())
+
+
 def test_spare_bytes_after_a_message(tmp_path):
     padded = [(topic, serialised(cloud) + bytes(8)) for topic, cloud in topics(SCANS)]
     assert_same(opened(ros2_bag(tmp_path / "bag", padded)).read(), SCANS)

@@ -26,7 +26,7 @@ from ause_ros.metrics.points import ScanInfo, ScoredPoints
 MAX_CELLS = {"wrong": 1_400_000, "right": 700_000, "route": 20_000}  # over all drives
 MAX_LEVEL = 10  # cells of 512 m
 MAX_SIGHTINGS = 120_000
-VIEWS, VIEWS_A_SCAN = 500, 24  # sightings whose points are kept for pictures
+VIEWS, VIEWS_A_SCAN = 500, 20  # sightings whose points are kept for pictures
 SPOT = 2.0  # m; one view of a class pair is kept for each cube of this size
 
 

@@ -52,7 +52,7 @@ def cube(centre: np.ndarray, reach: int, level: int) -> np.ndarray:
     middle = np.floor(centre / SIZE).astype(np.int64) + np.array(_SPANS) // 2
     along = np.arange(-reach, reach + 1) << level
     x, y, z = ((at + along) % span << shift for at, span, shift in zip(middle, _SPANS, _SHIFTS, strict=True))
-    return np.unique(coarser(x[:, None, None] | y[:, None] | z, level))
+    return np.sort(coarser(x[:, None, None] | y[:, None] | z, level), axis=None)
 
 
 def centres(keys: np.ndarray, level: int, near: np.ndarray) -> np.ndarray:

@@ -31,10 +31,14 @@ def context(points: ScoredPoints, indices: np.ndarray) -> np.ndarray:
 @compiled
 def box_of(xyz: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and the highest corner of the box around some columns of (3, N) `xyz`."""
-    low, high = np.full(3, np.inf, np.float32), np.full(3, -np.inf, np.float32)
+    low, high = np.empty(3, np.float32), np.empty(3, np.float32)
     for axis in range(3):
+        values = xyz[axis]
+        least = most = values[indices[0]]
         for i in indices:
-            low[axis], high[axis] = min(low[axis], xyz[axis, i]), max(high[axis], xyz[axis, i])
+            least = values[i] if values[i] < least else least
+            most = values[i] if values[i] > most else most
+        low[axis], high[axis] = least, most
     return low, high
 
 

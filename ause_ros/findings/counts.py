@@ -85,17 +85,16 @@ def _slot(slots: np.ndarray, key: int) -> int:
 @compiled
 def _add(slots: np.ndarray, size: int, keys: np.ndarray, values: np.ndarray, start: int) -> tuple[int, int]:
     """Adds from `start` on until the table is full. Returns where it stopped, and the new size."""
-    last, slot, room = _EMPTY, 0, int(_MAX_LOAD * len(slots))
+    room = int(_MAX_LOAD * len(slots))
     for i in range(start, len(keys)):
         if keys[i] < 0:
             continue
-        if keys[i] != last:  # neighbouring points mostly share a key
-            last, slot = keys[i], _slot(slots, keys[i])
-            if slots[slot, 0] == _EMPTY:
-                if size == room:
-                    return i, size
-                slots[slot, 0], slots[slot, 1] = last, 0
-                size += 1
+        slot = _slot(slots, keys[i])
+        if slots[slot, 0] == _EMPTY:
+            if size == room:
+                return i, size
+            slots[slot, 0], slots[slot, 1] = keys[i], 0
+            size += 1
         slots[slot, 1] += values[i]
     return len(keys), size
 

@@ -24,6 +24,7 @@ ROW = np.dtype(
 )
 TABLES = ("wrong", "right", "objects", "route")
 _MAX_CHUNKS = 256
+_SCORE_STEP = 1.12
 
 
 @dataclass
@@ -136,7 +137,9 @@ def _rescore(rows: np.ndarray, right: Counts) -> None:
     beside = votes.confirming(rows["probes"])[:, :, None] + cells.steps(0)
     confirming = votes.votes_in(right.get(beside).sum(axis=(1, 2))) / PROBES / cells.ON_A_SURFACE
     rows["certainty"], rows["apart"] = rows["score"] / rows["points"], confirming == 0
-    rows["score"] = rows["certainty"] * rows["points"] / (rows["points"] + 100) / (1 + confirming) ** 4
+    score = rows["certainty"] * rows["points"] / (rows["points"] + 100) / (1 + confirming) ** 4
+    # In steps, so that a slightly better view of the same thing does not replace the last at every scan.
+    rows["score"] = _SCORE_STEP ** np.floor(np.log(score) / np.log(_SCORE_STEP))
 
 
 def object_keys(instances: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from ause_ros.core.cloud import MAX_RANGE
 from ause_ros.core.jit import compiled
 
 _AXIS = 2**20  # cells along one axis of a key
+_LEFT_OUT = -(2**63)  # in place of a key
 NEIGHBOURS = np.array([(x * _AXIS + y) * _AXIS + z for x, y, z in np.ndindex(3, 3, 3)])
 NEIGHBOURS -= NEIGHBOURS[13]  # what to add to a key: 13 cells before, itself, 13 after
 
@@ -24,7 +25,8 @@ class Grid(NamedTuple):
 @compiled
 def is_place(x: float, y: float, z: float) -> bool:
     """False for a point with no return, which drivers give as zeros, NaN or infinity."""
-    return 0 < abs(x) + abs(y) + abs(z) < 1000 * MAX_RANGE
+    size = abs(x) + abs(y) + abs(z)
+    return (size > 0) & (size < 1000 * MAX_RANGE)
 
 
 @compiled
@@ -52,32 +54,44 @@ def cell_of(grid: Grid, key: int) -> int:
 @compiled
 def build(xyz: np.ndarray, wanted: np.ndarray, per_metre: float) -> Grid:
     """The grid of the points of (3, N) `xyz` that are `wanted` and have a return."""
-    size = len(wanted)
-    keys, starts = np.empty(size, np.int64), np.zeros(size + 2, np.int32)
-    slots, cells = np.full(256, -1, np.int32), np.full(size, -1, np.int32)
-    count, cell = 0, -1
-    for i in range(size):
-        if not (wanted[i] and is_place(xyz[0, i], xyz[1, i], xyz[2, i])):
-            continue
-        key = key_at(xyz[0, i], xyz[1, i], xyz[2, i], per_metre)
-        if cell < 0 or keys[cell] != key:  # points in a row mostly share a cell
+    run_of_point, run_keys = _runs(xyz, wanted, per_metre)
+    keys, cell_of_run = np.empty(len(run_keys), np.int64), np.full(len(run_keys), -1, np.int32)
+    slots, count = np.full(4096, -1, np.int32), 0
+    for run, key in enumerate(run_keys):
+        if key != _LEFT_OUT:
             if 3 * count > len(slots):
                 slots = _rehashed(keys, count, 8 * len(slots))
             slot = _slot(keys, slots, key)
             if slots[slot] < 0:
                 slots[slot], keys[count] = count, key
                 count += 1
-            cell = slots[slot]
-        cells[i] = cell
-        starts[cell + 2] += 1
-    for cell in range(count):
+            cell_of_run[run] = slots[slot]
+    starts = np.zeros(count + 3, np.int32)  # a counting sort, with the points that are left out first
+    for run in run_of_point:
+        starts[cell_of_run[run] + 3] += 1
+    for cell in range(count + 1):
         starts[cell + 2] += starts[cell + 1]
-    order = np.empty(starts[count + 1], np.int32)
-    for i in range(size):
-        if cells[i] >= 0:
-            order[starts[cells[i] + 1]] = i
-            starts[cells[i] + 1] += 1
-    return Grid(keys[:count], starts[: count + 1], order, slots)
+    order, left_out = np.empty(len(wanted), np.int32), starts[2]
+    for i, run in enumerate(run_of_point):
+        order[starts[cell_of_run[run] + 2]] = i
+        starts[cell_of_run[run] + 2] += 1
+    return Grid(keys[:count], starts[1 : count + 2] - left_out, order[left_out:], slots)
+
+
+@compiled
+def _runs(xyz: np.ndarray, wanted: np.ndarray, per_metre: float) -> tuple[np.ndarray, np.ndarray]:
+    """Points in a row mostly share a cell. Returns each point's run of equal keys, and each run's key."""
+    xs, ys, zs = xyz[0], xyz[1], xyz[2]
+    keys, run_of_point = np.empty(len(wanted), np.int64), np.empty(len(wanted), np.int32)
+    for i in range(len(keys)):
+        key = key_at(xs[i], ys[i], zs[i], per_metre)
+        keys[i] = key if wanted[i] & is_place(xs[i], ys[i], zs[i]) else _LEFT_OUT
+    runs, last = 0, _LEFT_OUT + 1
+    for i in range(len(keys)):  # without branches, which would be mispredicted at every new cell
+        key = keys[i]
+        runs += key != last
+        keys[runs - 1], run_of_point[i], last = key, runs - 1, key
+    return run_of_point, keys[:runs]
 
 
 @compiled

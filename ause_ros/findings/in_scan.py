@@ -72,11 +72,9 @@ class Sightings:
         """
         threshold = settings.threshold + (WIDER - 1) * abs(settings.threshold)
         groups = _wrong_pairs(points.truth, points.predicted, points.uncertainty["predictive"], threshold)
-        wrong = groups > 0
         if points.instances is not None:
-            with_instance = points.instances[wrong].astype(np.int64) << 16 | groups[wrong]
-            groups[wrong] = np.unique(with_instance, return_inverse=True)[1] % 0xFFFF + 1
-        cluster, sizes = clusters.connect(grid.build(points.xyz, wrong, clusters.PER_METRE), groups)
+            _split_by_instance(groups, points.instances)
+        cluster, sizes = clusters.connect(grid.build(points.xyz, groups > 0, clusters.PER_METRE), groups)
         indices, starts = clusters.members(cluster, sizes, settings.min_points)
         rows = _rows(points, indices, starts, threshold)
         rows["confident"] = (
@@ -148,6 +146,14 @@ def _wrong_pairs(
     return pairs
 
 
+@compiled
+def _split_by_instance(groups: np.ndarray, instances: np.ndarray) -> None:
+    """Mix the instance ids into `_wrong_pairs`. Two neighbours then match by chance once in 65,535 times."""
+    for i in range(len(groups)):
+        if instances[i] and groups[i]:
+            groups[i] = (groups[i] + np.int64(instances[i]) * 40_507) % 0xFFFF + 1
+
+
 def _rows(points: ScoredPoints, indices: np.ndarray, starts: np.ndarray, threshold: float) -> np.ndarray:
     """A SIGHTING for each cluster, with its flags unset."""
     rows, first, sizes = np.zeros(len(starts) - 1, SIGHTING), indices[starts[:-1]], np.diff(starts)
@@ -174,7 +180,8 @@ def _measured(
         low, high = box_of(xyz, own)
         for axis in range(3):
             lows[row, axis], highs[row, axis] = low[axis], high[axis]
+        total = 0.0
         for i in own:
-            means[row] += max(uncertainty[i], -1e30)
-        means[row] /= len(own)
+            total += max(uncertainty[i], -1e30)
+        means[row] = total / len(own)
     return means, lows, highs

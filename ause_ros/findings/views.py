@@ -28,8 +28,10 @@ class BestViews:
         """False if `offer` would drop such a sighting, which saves building it."""
         views = self._by_pair.get(pair, {})
         if rival := views.get((drive_of(scan), spot)):
-            return score >= rival.score
-        return len(views) < self.depth or any(score >= view.score for view in views.values())
+            return (-score, scan) <= (-rival.score, rival.scan)
+        return len(views) < self.depth or any(
+            (-score, scan) <= (-view.score, view.scan) for view in views.values()
+        )
 
     def offer(self, spot: str, view: Finding) -> None:
         """Call `trim` after the last offer."""

@@ -30,7 +30,7 @@ def uncertainty_of(certainty: np.ndarray, threshold: float) -> np.ndarray:
 def cast(keys: np.ndarray, packed_points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One scan's distinct keys and their votes, from its points' keys and `certainties`."""
     points = Counts(len(keys) // 8)
-    points.add(keys, packed_points)
+    points.add(*_summed_runs(keys, packed_points))
     keys, sums = points.items()
     totals = Counts(len(keys))
     totals.add(keys & ~PREDICTED, sums >> 32)
@@ -59,6 +59,18 @@ def _certainties(uncertainty: np.ndarray, threshold: np.float32, slope: np.float
         certainty = at_threshold + (threshold - uncertainty[i]) * slope
         packed[i] = 1 << 32 | (np.int32(min(certainty, np.float32(VOTE))) if certainty > 0 else 0)
     return packed
+
+
+@compiled
+def _summed_runs(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points in a row mostly share a key. Summing them first, without branches, saves most of the hashing."""
+    run_keys, sums = np.empty_like(keys), np.empty_like(values)
+    runs, last, total = 0, NO_CELL - 1, 0
+    for i in range(len(keys)):
+        same = keys[i] == last
+        runs, total, last = runs + 1 - same, total * same + values[i], keys[i]
+        run_keys[runs - 1], sums[runs - 1] = last, total
+    return run_keys[:runs], sums[:runs]
 
 
 @compiled

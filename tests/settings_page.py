@@ -29,7 +29,7 @@ GROUPS = {
     "Sources": (SourceSettings(), "Options of every command that reads scans."),
     "Recipes": (
         Recipe(),
-        "A recipe also takes the segmenter's `sensor.*`, and a list of [`sources`](training.md#several-data-sets).",
+        "A recipe also takes the segmenter's `sensor.*`, and [`sources`](training.md#several-data-sets).",
     ),
 }
 

@@ -35,10 +35,6 @@ class SensorReader:
         """How many earlier clouds can change the result for a cloud."""
         return 0 if self._unscaled or self._sensor.intensity_scale else MEMORY - 1
 
-    @property
-    def doubt(self) -> str:
-        return self.warning
-
     def __call__(self, cloud: Cloud, transforms: TransformTree | None = None) -> np.ndarray:
         """`transforms` place the sensor, if the cloud is in another frame and `sensor.pose` is not set."""
         points, self.warning = np.zeros((len(cloud), 4), np.float32), ""

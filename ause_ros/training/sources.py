@@ -11,7 +11,8 @@ from ause_ros.core.scan import Source
 from ause_ros.segmentation.sensor import Sensor
 from ause_ros.sources.options import check_effect, check_options
 from ause_ros.sources.playlist import ScanRange, implied_label_classes, require_labels, scan_ranges
-from ause_ros.sources.registry import open_sources, sequence_folders
+from ause_ros.sources.registry import open_sources
+from ause_ros.sources.semantickitti import sequence_folders
 from ause_ros.sources.settings import Purpose, SourceSettings
 from ause_ros.sources.street import Street
 from ause_ros.training.boxes import BOX_FILE, Boxes

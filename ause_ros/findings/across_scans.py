@@ -1,6 +1,5 @@
 """From the sightings of a drive to ranked findings."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
@@ -15,7 +14,7 @@ from ause_ros.findings.finding import ID_SQUARE, OBJECT, SENSOR, Finding, make_i
 from ause_ros.findings.groups import Group, groups_of
 from ause_ros.findings.in_scan import as_finding
 
-LEAST_VIEWS = 2.5
+LEAST_VIEWS = 2.5  # of a finding with no confident sighting
 Views = Mapping[tuple[str, int], Finding]  # by scan name and first point
 
 
@@ -91,20 +90,27 @@ def _persistent(group: Group, rows: np.ndarray) -> bool:
 
 
 def score(group: Group, rows: np.ndarray) -> float:
-    """From 0 to 1: how strongly the views say that the label is wrong."""
+    """From 0 to 1: how strongly the views say that the label is wrong.
+
+    The constants were chosen with `benchmarks.findings` on training drives.
+    """
     poll, points = group.poll, int(rows["points"].sum())
     total = max(poll.total, 1e-9)
+    agreement = poll.agreeing / total * poll.sure / total
     isolation = total / (total + poll.around)
-    evidence = poll.agreeing / (poll.agreeing + 10) * points / (points + 50) * poll.views / (poll.views + 0.5)
-    return float(poll.sure / total * poll.agreeing / total * isolation**2 * evidence)
+    evidence = _saturating(poll.agreeing, 10) * _saturating(points, 50) * _saturating(poll.views, 0.5) ** 2
+    compactness = (1 + len(group.keys) / 100) ** -0.5  # a whole verge is more often a matter of definition
+    return float(agreement * isolation * evidence * compactness)
 
 
 def in_order(candidates: list[Candidate]) -> list[Candidate]:
     """Best first. A class pair that keeps coming points at the model, so its findings count less."""
-    common, taken = Counter(candidate.group.pair for candidate in candidates), Counter[int]()
-    weighted = []
-    for candidate in sorted(candidates, key=lambda c: -c.score):
-        pair = candidate.group.pair
-        taken[pair] += 1
-        weighted.append((candidate.score / taken[pair] ** 0.5 / common[pair] ** 0.25, candidate))
-    return [candidate for _, candidate in sorted(weighted, key=lambda entry: -entry[0])]
+    pairs = np.array([candidate.group.pair for candidate in candidates], int)
+    scores = np.array([candidate.score for candidate in candidates])
+    others = np.bincount(pairs, scores)[pairs] - scores
+    return [candidates[i] for i in np.argsort(-scores / (others + 0.05) ** 0.25, kind="stable")]
+
+
+def _saturating(amount: float, half: float) -> float:
+    """Rises from 0 towards 1, and is 1/2 at `half`."""
+    return amount / (amount + half)

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -38,16 +39,26 @@ def train(
     if validated and not data.validation:
         raise InputError("there is nothing to validate on: give --validate, or a root with sequence 08")
     say(f"{sum(map(len, data.training))} scans to train on, {sum(map(len, data.validation))} to validate on")
-    with progress_bar("training", recipe.steps) as update:
+    training = Training(data, recipe, classes, base, check_folder(out))
+    if training.fits_sigma:
+        say("fitting a σ head; all other weights stay as they are")
+        result = training.train()
+    else:
+        result = _with_progress(training.train, recipe.steps)
+    say(f"wrote {out / MODEL}")
+    return result
+
+
+def _with_progress(train: Callable[..., Result | None], steps: int) -> Result | None:
+    """Where the output goes to a file, a line now and then stands in for the bar."""
+    with progress_bar("training", steps) as update:
 
         def progress(step: int, loss: float) -> None:
             update(None, completed=step, description=f"loss {loss:.3f}")
-            if not console.is_terminal and step % max(min(recipe.steps // 20, 100), 1) == 0:
-                say(f"step {step} of {recipe.steps}: loss {loss:.3f}")
+            if not console.is_terminal and step % max(min(steps // 20, 100), 1) == 0:
+                say(f"step {step} of {steps}: loss {loss:.3f}")
 
-        result = Training(data, recipe, classes, base, check_folder(out), progress).train()
-    say(f"wrote {out / MODEL}")
-    return result
+        return train(progress)
 
 
 def _recipe(name: str, changes: Given, out: Path) -> Recipe:

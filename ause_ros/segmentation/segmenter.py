@@ -79,7 +79,7 @@ class Segmenter:
         return (
             f"{self.model.name} on {self.backend.place}, {self.describe()['precision']}, "
             f"{self.backend.name}, {self.projection}, "
-            f"T={self.settings.mc_samples}, S={self.settings.logit_samples}"
+            f"T={self.sampling().passes}, S={self.sampling().samples}"
         )
 
     def __call__(self, points: ArrayLike, mc_samples: int | None = None) -> Segmentation:

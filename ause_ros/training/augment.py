@@ -11,7 +11,7 @@ from ause_ros.training.patch import FLAT, INTENSITY, NO_ROW, Patch, Z, nearest_r
 from ause_ros.training.recipe import Augmentation
 from ause_ros.training.store import STEP, ScanStore, StoredScan
 
-KERBS, LAWNS = 0.2, 0.3  # the shares of crops that get one
+KERBS, LAWNS, PATHS = 0.2, 0.3, 0.5  # the shares of crops that get one
 PASTE_METRES = (2.0, 9.0)  # the width of what is cut out around an object
 HEIGHTS, HEIGHT_SHARES = (64, 32, 16), (0.4, 0.48, 0.12)  # rows of a crop, for a network that takes any
 LEAST_OBJECT = 15  # pixels of a label, for a scan to be pasted from
@@ -49,11 +49,13 @@ class Crops:
         height = int(rng.choice(HEIGHTS, p=HEIGHT_SHARES))
         return min(height, max((h for h in HEIGHTS if 0.75 * h <= most), default=HEIGHTS[-1]))
 
-    def __call__(self, rows: int, columns: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(
+        self, rows: int, columns: int, rng: np.random.Generator, paving: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A (5, rows, columns) range view and its (rows, columns) labels."""
         settings, patch = self.settings, self._scene(rows, columns, rng)
         if len(self._ground) >= 2:
-            self._change_ground(patch, rng)
+            self._change_ground(patch, rng, paving)
         for _ in range(rng.poisson(settings.pastes) if self._objects else 0):
             self._paste(patch, rng)
         if rng.random() < settings.mix:
@@ -95,12 +97,14 @@ class Crops:
         patch.values[FLAT] /= nearer
         return patch
 
-    def _change_ground(self, patch: Patch, rng: np.random.Generator) -> None:
+    def _change_ground(self, patch: Patch, rng: np.random.Generator, paving: bool) -> None:
         road, sidewalk, *lawn = self._ground
         if rng.random() < KERBS:
             ground.add_kerb(patch, self._members[patch.labels, road - 1], sidewalk, rng)
         if lawn and rng.random() < LAWNS:
             ground.plant_lawn(patch, patch.labels == sidewalk, lawn[0], rng)
+        elif lawn and paving and rng.random() < PATHS:
+            ground.pave(patch, patch.labels == lawn[0], sidewalk, rng)
 
     def _paste(self, patch: Patch, rng: np.random.Generator) -> None:
         """Cut out the objects around one of a random class, and set them into the scene."""

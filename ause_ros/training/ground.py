@@ -1,6 +1,7 @@
 """Augmentation of the ground, so that a class is told by its kerb and surface, and not by its place."""
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from ause_ros.training.patch import FLAT, INTENSITY, LABEL, Patch, Z
 
@@ -28,6 +29,22 @@ def plant_lawn(patch: Patch, paved: np.ndarray, terrain: int, rng: np.random.Gen
     old = values[INTENSITY, lawn]
     values[INTENSITY, lawn] = old + (1 - old) * (rng.uniform(0.35, 0.85) + 0.15 * speckle).clip(0, 1)
     values[LABEL, lawn] = terrain
+
+
+def pave(patch: Patch, terrain: np.ndarray, sidewalk: int, rng: np.random.Generator) -> None:
+    """Turn a band of the `terrain` pixels into sidewalk, which is smooth and may be as bright as grass."""
+    values, terrain = patch.values, terrain & (patch.values[Z] < -0.5)
+    if not terrain.any():
+        return
+    across, columns = _distance_across(patch, rng), int(rng.integers(9, 25))
+    path = terrain & (np.abs(across - rng.choice(across[terrain])) < rng.uniform(0.7, 3))
+    sums = uniform_filter1d(np.stack([values[Z], values[INTENSITY], np.ones_like(across)]) * terrain, columns)
+    z, intensity = sums[:2, path] / sums[2, path]
+    grain = rng.standard_normal((2, len(z)))
+    values[: Z + 1, path] *= (z + rng.uniform(0.0005, 0.0025) * grain[0]) / values[Z, path]
+    speckle = rng.uniform(0.2, 0.7) * (values[INTENSITY, path] - intensity) + 0.02 * grain[1]
+    values[INTENSITY, path] = rng.uniform(0.55, 1.1) * intensity + speckle
+    values[LABEL, path] = sidewalk
 
 
 def _distance_across(patch: Patch, rng: np.random.Generator) -> np.ndarray:

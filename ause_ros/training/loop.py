@@ -32,7 +32,7 @@ class Batches(Dataset[tuple[np.ndarray, ...]]):
         more = 64 // rows if self.crops.any_sensor else 1  # crops of fewer rows cost less
         images, pixels, targets = [], [], []
         for _ in range(recipe.batch * more):
-            image, labels = self.crops(rows, recipe.crop, rng)
+            image, labels = self.crops(rows, recipe.crop, rng, recipe.is_balanced(step))
             labelled = np.flatnonzero(labels) if labels.any() else np.zeros(1, int)
             images.append(image)
             pixels.append(rng.choice(labelled, recipe.loss_pixels // more))
@@ -64,7 +64,7 @@ class Trainer:
         for *batch, seed in DataLoader(batches, None, sampler=remaining, num_workers=self.recipe.workers):
             torch.manual_seed(int(seed))
             self._set_mode()
-            weighted = self.step >= self.recipe.weights_after * self.recipe.steps
+            weighted = self.recipe.is_balanced(self.step)
             loss = self.objective(*(x.to(self.device) for x in batch), weighted)
             self.network.zero_grad()
             loss.backward()

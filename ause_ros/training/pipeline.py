@@ -37,6 +37,7 @@ from ause_ros.training.store import ScanStore
 from ause_ros.training.views import LabelledViews
 
 MODEL, CHECKPOINT, LOG = "model.safetensors", "checkpoint.pt", "log.jsonl"
+Progress = Callable[[int, float], None]  # is told each step and its loss
 log = logging.getLogger(__name__)
 
 
@@ -49,19 +50,23 @@ class Training:
     classes: ClassSet
     base: Model | None
     out: Path
-    progress: Callable[[int, float], None] = lambda step, loss: None
 
-    def train(self) -> Result | None:
+    @property
+    def fits_sigma(self) -> bool:
+        """Whether only a σ head is fitted. Nothing else of an ONNX model can be trained."""
+        return self.base is not None and (self.recipe.sigma_only or self.base.network.external)
+
+    def train(self, progress: Progress = lambda step, loss: None) -> Result | None:
         """Resumes where `out` has a checkpoint. Returns the last validation, if this process made one."""
         if (self.out / MODEL).exists() and not (self.out / CHECKPOINT).exists():
             raise InputError(f"{self.out / MODEL} exists, and is never overwritten: choose another --out")
         self.out.mkdir(parents=True, exist_ok=True)
         with process_group(self.recipe.device) as group:
-            if self.base and (self.recipe.sigma_only or self.base.network.external):
+            if self.base and self.fits_sigma:
                 return self._fit_sigma(self.base, group)
             file = self.out / f"scans-{group.rank}.tmp"
             try:
-                return self._from_store(file, group)
+                return self._from_store(file, group, progress)
             finally:
                 file.unlink(missing_ok=True)
 
@@ -88,7 +93,7 @@ class Training:
         fit_sigma(base, labelled, views.table.members, self.recipe.seed).save(self.out / MODEL)
         return self._validate(self.recipe.device)
 
-    def _from_store(self, file: Path, group: ProcessGroup) -> Result | None:
+    def _from_store(self, file: Path, group: ProcessGroup, progress: Progress) -> Result | None:
         recipe, base, views = self.recipe, self.base, self._views(group)
         projection, any_sensor = self._projection()
         store = ScanStore(file, len(views.table), views)
@@ -110,7 +115,7 @@ class Training:
             copy.deepcopy(model.network), recipe, LabelLosses(members, weights, ground), group.device
         )
         checkpoint = Checkpoint(self.out / CHECKPOINT, recipe, points, group.gather(views.digest.hexdigest()))
-        return self._optimise(model, trainer, Batches(crops, recipe, group.rank), checkpoint, group)
+        return self._optimise(model, trainer, Batches(crops, recipe, group.rank), checkpoint, group, progress)
 
     def _origin(self, scans: int, points: np.ndarray) -> dict[str, object]:
         recipe, base = self.recipe, self.base
@@ -127,7 +132,13 @@ class Training:
         }
 
     def _optimise(
-        self, model: Model, trainer: Trainer, batches: Batches, checkpoint: Checkpoint, group: ProcessGroup
+        self,
+        model: Model,
+        trainer: Trainer,
+        batches: Batches,
+        checkpoint: Checkpoint,
+        group: ProcessGroup,
+        progress: Progress,
     ) -> Result | None:
         recipe = self.recipe
         if checkpoint.path.exists():
@@ -140,7 +151,7 @@ class Training:
         for loss in trainer.run(batches):
             if group.rank:
                 continue
-            self.progress(trainer.step, loss)
+            progress(trainer.step, loss)
             last = trainer.step == recipe.steps
             if last or trainer.step % recipe.checkpoint_every == 0:
                 checkpoint.save(trainer)

@@ -26,7 +26,7 @@ class Augmentation(Settings):
     paste: tuple[str, ...] = setting((), "Classes whose objects are pasted into other scans.")
     pastes: float = setting(2.0, "Mean number of objects pasted into a crop.", within=(0, 20))
     kerb: tuple[str, ...] = setting(
-        (), "The road, sidewalk and terrain class. Road is raised into sidewalk, which is grassed over."
+        (), "The road, sidewalk and terrain class, for added kerbs, lawns and paved paths."
     )
     height: float = setting(0.15, "Deviation of the mounting height, in metres.", within=(0, 2))
     intensity: float = setting(0.2, "Deviation of the intensity's log gain.", within=(0, 2))
@@ -76,9 +76,9 @@ class Recipe(Settings):
     )
     sigma_only: bool = setting(False, "Fit only a σ head to start_from, and keep all else as it is.")
     loss: str = setting("wxe", "Plain or class-weighted cross-entropy.", choices=("xe", "wxe"))
-    weights_after: float = setting(
+    balance_after: float = setting(
         0.0,
-        "Share of the steps before wxe's class weights apply. Features form better without.",
+        "Share of the steps before rare classes are helped, by wxe's weights and by paving.",
         within=_SHARE,
     )
     lovasz: float = setting(1.0, "Weight of the Lovász term.", within=(0, 100))
@@ -118,6 +118,10 @@ class Recipe(Settings):
             )
         if both := set(self.train_sequences) & set(self.validation_sequences):
             raise InputError(f"train_sequences and validation_sequences both have {sorted(both)}")
+
+    def is_balanced(self, step: int) -> bool:
+        """Features form best on the classes as they come, so rare ones are helped only later."""
+        return step >= self.balance_after * self.steps
 
     def needs_fixed_projection(self) -> bool:
         """Whether it has settings that beamunet could not follow."""

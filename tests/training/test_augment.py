@@ -4,7 +4,7 @@ import pytest
 from ause_ros.core.classes import ClassSet
 from ause_ros.segmentation.projection import Projection
 from ause_ros.segmentation.view.projection import GROUND_Z, AnySensor
-from ause_ros.training import sensor_effects
+from ause_ros.training import ground, sensor_effects
 from ause_ros.training.augment import Crops
 from ause_ros.training.labels import LabelTable
 from ause_ros.training.patch import FLAT, LABEL, Patch
@@ -74,3 +74,14 @@ def test_fog_is_near_and_has_no_label():
     sensor_effects.add_fog(patch, np.random.default_rng(0))
     assert 0.02 < (fog := patch.values[LABEL] == 0).mean() < 0.35
     assert np.array_equal(patch.values[FLAT] < 12, fog)
+
+
+def test_paving_smooths_what_it_relabels():
+    rng, terrain = np.random.default_rng(0), CLASSES.index("terrain")
+    z = rng.normal(-1.7, 0.02, (8, 200))
+    patch = Patch(np.stack([-3 * z, z, np.full_like(z, 0.8), np.full_like(z, terrain)]), 2048, 0)
+    ground.pave(patch, patch.labels == terrain, SIDEWALK, rng)
+    paved = patch.labels == SIDEWALK
+    assert patch.values[1, paved].std() < 0.01
+    assert np.array_equal(patch.values[1, ~paved], z[~paved])
+    assert patch.values[FLAT] == pytest.approx(-3 * patch.values[1])  # each point stays on its beam

@@ -8,7 +8,7 @@ crop: 384
 loss_pixels: 3072
 logit_samples: 4
 learning_rate: 0.014
-weights_after: 0.3333
+balance_after: 0.3333
 dropout: 0.1
 ground: [road, parking, sidewalk, other-ground, terrain]
 simulated: 160

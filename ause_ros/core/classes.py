@@ -74,7 +74,7 @@ class ClassSet:
                 raise InputError(f"{name} needs at least one id, and a colour as [red, green, blue]")
         ignored = _whole_numbers(content.get("ignored", []), "ignored", _MAX_ID)
         if twice := [id_ for id_, count in Counter(sum(ids, ignored)).items() if count > 1]:
-            raise InputError(f"id {twice[0]} stands twice")
+            raise InputError(f"id {twice[0]} appears twice")
         ignored = ignored or (_MAX_ID if 0 in sum(ids, ()) else 0,)  # "no prediction" needs an id
         return cls(tuple(classes), tuple(ids), tuple(colours), ignored, covers)
 

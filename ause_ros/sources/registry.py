@@ -6,7 +6,6 @@ from typing import Protocol, cast
 
 from ause_ros.core.errors import InputError
 from ause_ros.core.scan import Source
-from ause_ros.sources.semantickitti import sequence_folders as sequence_folders
 from ause_ros.sources.settings import Purpose, SourceSettings
 
 # The modules of this package that are formats, in the order in which they are asked. They are

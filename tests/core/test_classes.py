@@ -43,7 +43,7 @@ def test_a_model_file_carries_its_class_set():
 @pytest.mark.parametrize(
     ("second", "cause"),
     [
-        ("b: {ids: [1], colour: [0, 0, 0]}", "id 1 stands twice"),
+        ("b: {ids: [1], colour: [0, 0, 0]}", "id 1 appears twice"),
         ("b: {ids: [2]}", "b needs `ids` and `colour`"),
         ("b: {ids: [2], colour: [0, 0, 300]}", "colour of b"),
         ("all: {ids: [2], colour: [0, 0, 0]}", "'all' cannot name a class"),

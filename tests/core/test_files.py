@@ -15,7 +15,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
         (b"a: 2020-13-45", "month"),
         (b"a: !!int x", "invalid literal"),
         (b"a: !!bool x", "cannot read"),
-        (b"a: 1\na: 2", "stands twice"),
+        (b"a: 1\na: 2", "appears twice"),
         (b"a: \xff\x00", "not UTF-8"),
         (b"[" * 600, "nested too deeply"),
         (b"a: &a [*a]", "expands"),

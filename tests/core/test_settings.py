@@ -48,7 +48,7 @@ def test_a_recipe_as_people_save_it(tmp_path, encoding):
 
 def test_a_key_that_stands_twice_is_refused(tmp_path):
     (tmp_path / "recipe.yaml").write_text("steps: 1\nseed: 2\nsteps: 3\n")
-    with pytest.raises(InputError, match=r"(?s)'steps' stands twice.*line 3"):
+    with pytest.raises(InputError, match=r"(?s)'steps' appears twice.*line 3"):
         Recipe.load(tmp_path / "recipe.yaml")
 
 

@@ -10,14 +10,19 @@ import numpy as np
 from ause_ros.core.cloud import Cloud
 from ause_ros.core.digest import BITS
 from ause_ros.core.pairing import points_digest
+from ause_ros.core.stamps import EPOCH
+from ause_ros.sources.trajectory import SEQUENCE_GAP
 
 UNLABELLED, SKIPPED = -2, -1  # a scored scan has its fingerprint instead, which is 0 or more
+# Stamps that the readers make up hold the sequence's number. A copy under another name is the same scan.
+_MADE_UP = range(EPOCH, EPOCH + 10**4 * SEQUENCE_GAP)
 _RECENT = 4096  # entries that wait in a dictionary before they are sorted into the array
 
 
 def scan_key(cloud: Cloud, digest: int | None = None) -> int:
     """A scan's identity: 63 bits from its frame, stamp and points. `digest` is its `points_digest`."""
-    text = f"{cloud.stamp} {points_digest(cloud) if digest is None else digest} {cloud.frame.lstrip('/')}"
+    stamp = cloud.stamp % SEQUENCE_GAP if cloud.stamp in _MADE_UP else cloud.stamp
+    text = f"{stamp} {points_digest(cloud) if digest is None else digest} {cloud.frame.lstrip('/')}"
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8], "little") & BITS
 
 

@@ -11,15 +11,15 @@ import numpy as np
 from ause_ros.core.classes import ClassSet
 from ause_ros.core.cloud import XYZ, Cloud
 from ause_ros.core.errors import InputError
-from ause_ros.core.pairing import LABELS, SCANS, points_digest
-from ause_ros.core.stamps import stamp_name, variant_name
+from ause_ros.core.pairing import LABELS, SCANS
 from ause_ros.core.transforms import TransformTree
 from ause_ros.evaluation.drift import drift, read_baseline
 from ause_ros.evaluation.evaluator import Evaluator
-from ause_ros.evaluation.ledger import KeyTable, Outcome, scan_key
+from ause_ros.evaluation.ledger import Outcome
 from ause_ros.evaluation.matching import NoOverlap
 from ause_ros.evaluation.profile import Profile, ProfileFigures
 from ause_ros.evaluation.result import Result
+from ause_ros.evaluation.score_warnings import score_warnings
 from ause_ros.evaluation.settings import Fields, MonitorSettings
 from ause_ros.evaluation.streams import Arrival, Streams
 from ause_ros.evaluation.window import Window
@@ -29,7 +29,6 @@ from ause_ros.findings.settings import FindingSettings
 from ause_ros.findings.unknown import UnknownObject, unknown_objects
 from ause_ros.metrics.figures import Summary
 from ause_ros.metrics.points import MEASURES, ScanInfo, ScoredPoints
-from ause_ros.metrics.promise import broken_promises, check_promise
 from ause_ros.metrics.timeline import ScanMeans
 
 PROFILE_SCANS = 10  # drift is judged over these
@@ -38,6 +37,8 @@ TF_HISTORY = 30.0  # s
 
 @dataclass(frozen=True)
 class LatestScan:
+    """A scan that the monitor shows."""
+
     scan: ScanInfo
     points: ScoredPoints
     findings: list[Finding]
@@ -108,7 +109,7 @@ class LiveEvaluation:
         """Return the scan's stamp if its predictions were waiting. An `InputError` is counted and raised."""
         with self.reading("labels"):
             needed = cloud.only_labels(self.settings.fields.truth).compact()
-        arrival = Arrival.of(needed, points_digest(needed))
+        arrival = Arrival.of(needed)
         if (predictions := self.pairer.add(LABELS, arrival)) is None:
             return None
         with self._evaluator.skipping(predictions.scan):
@@ -170,14 +171,8 @@ class LiveEvaluation:
 
     def warnings(self) -> dict[str, str]:
         """By kind, all that is wrong now."""
-        found = self.pairer.warnings()
-        if not_numbers := self.result.tally.not_numbers.max():
-            found["nan"] = f"{not_numbers} uncertainties were NaN, and count as the most uncertain"
-        promises = {"promise": self._broken_promises(self.result.tally.trusted)}
-        if (recent := self._window.trusted(self.result)) is not None:
-            promises["recent_promise"] = self._broken_promises(recent, "of late, ")
-        found.update({kind: text for kind, text in promises.items() if text})
-        return {**found, **{f"drift.{what}": f"drift in {what}: {how}" for what, how in self.drift().items()}}
+        drifted = {f"drift.{what}": f"drift in {what}: {how}" for what, how in self.drift().items()}
+        return {**self.pairer.warnings(), **score_warnings(self.result, self._window), **drifted}
 
     def counted(self) -> Result:
         """The result, with the labels that have found no scan so far."""
@@ -196,44 +191,37 @@ class LiveEvaluation:
             "malformed_labels": counts.get("malformed_labels", 0),
         }
 
-    def _broken_promises(self, trusted: np.ndarray, when: str = "") -> str:
-        lines = broken_promises(check_promise(trusted, self.result.classes.names, self.result.promised))
-        return when + "; ".join(lines) if lines else ""
-
     def _begin(self, fields: Fields) -> None:
         self._evaluator = Evaluator(replace(self.settings.evaluation(), fields=fields), self._classes)
         self._window = Window(self.settings.window)
         self._profiles: deque[Profile] = deque(maxlen=PROFILE_SCANS)
         self._means: deque[ScanMeans] = deque(maxlen=PROFILE_SCANS)
-        self._first_at_stamp = KeyTable()
         self.latest: LatestScan | None = None  # that was scored
         self.newest: LatestScan | None = None  # with or without labels
         self.result.describe(self._segmenter)
 
     def _identified(self, cloud: Cloud) -> Arrival:
-        digest, stamp, frame = points_digest(cloud), cloud.stamp, cloud.frame
-        key = scan_key(cloud, digest)
-        if self._first_at_stamp.get(stamp) is None:
-            self._first_at_stamp.put(stamp, key)
-        scan = ScanInfo(
-            name=stamp_name(stamp) if self._first_at_stamp.get(stamp) == key else variant_name(stamp, digest),
-            number=self.result.ledger.arrivals,
-            stamp=stamp,
-            frame=frame,
-            key=key,
-            pose=self.transforms.pose(frame, stamp),
-            mount=self.settings.sensor.in_frame(frame, stamp, self.transforms),
+        arrival, frame, stamp = self.pairer.named(cloud), cloud.frame, cloud.stamp
+        pose, mount = (
+            self.transforms.pose(frame, stamp),
+            self.settings.sensor.in_frame(frame, stamp, self.transforms),
         )
-        return Arrival(scan, cloud, digest)
+        return replace(
+            arrival, scan=replace(arrival.scan, number=self.result.ledger.arrivals, pose=pose, mount=mount)
+        )
 
     def _adapt_to(self, cloud: Cloud) -> None:
         """Score the uncertainties that a run's first cloud has. One that has more begins a new run."""
         fields, used = self.settings.fields.adapted_to(cloud), self.result.settings.fields
-        if fields == used or (self.result.ledger.arrivals and fields.richness <= used.richness):
+        if fields == used or fields.label not in cloud.fields:
             return
         if self.result.ledger.arrivals:
+            if fields.richness <= used.richness:
+                return
             self.restart("the predictions have more uncertainties than before")
+        unread = self.result.counts, self.result.faults
         self._begin(fields)
+        self.result.counts, self.result.faults = unread
 
     def _receive(self, predictions: Arrival) -> ScoredPoints:
         points, profile, means = self._evaluator.receive(predictions.scan, predictions.cloud)
@@ -260,11 +248,7 @@ class LiveEvaluation:
         fingerprint = points.fingerprint()
         outcome = self.result.ledger.claim(scan.key, fingerprint)
         if outcome is Outcome.CHANGED:
-            self.result.ledger.arrivals -= 1  # it belongs to the next run
-            self.restart(f"the scan at {scan.name} came again with other predictions or labels")
-            predictions = self._identified(predictions.cloud)
-            scan = predictions.scan
-            self._receive(predictions)
+            scan = self._begin_run_with(predictions)
             outcome = self.result.ledger.claim(scan.key, fingerprint)
         if outcome is Outcome.NEW:
             self._show(scan, points, self._evaluator.score(scan, points))
@@ -272,6 +256,14 @@ class LiveEvaluation:
         else:
             self._show(scan, points)
         return scan.stamp
+
+    def _begin_run_with(self, predictions: Arrival) -> ScanInfo:
+        """Move a scan that came again changed out of this run, and into a new one."""
+        self.result.ledger.arrivals -= 1
+        self.restart(f"the scan at {predictions.scan.name} came again with other predictions or labels")
+        predictions = self._identified(predictions.cloud)
+        self._receive(predictions)
+        return predictions.scan
 
     def _show(self, scan: ScanInfo, points: ScoredPoints, found: list[Finding] | None = None) -> None:
         settings = self.settings.findings

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ause_ros.core.classes import ClassSet
-from ause_ros.core.errors import InputError
 from ause_ros.core.files import replacing
 from ause_ros.core.label_map import LabelMap
 from ause_ros.evaluation import result_file
 from ause_ros.evaluation.assessment import with_intervals, with_promise
 from ause_ros.evaluation.ledger import Ledger
+from ause_ros.evaluation.merging import check_scans, check_settings
 from ause_ros.evaluation.profile import Profile
 from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.findings.audit import Audit
@@ -25,14 +25,6 @@ from ause_ros.metrics.timeline import Timeline
 
 FILE = result_file.FILE
 WORST_SCANS, FAULTS_NAMED = 10, 1000
-# Settings that may differ between merged results: they name an input, or change no count.
-_FREE = {
-    *("classes", "label_classes", "fields.truth", "fields.label", "fields.confidence"),
-    *("fields.confidence_scale", "pairing.tolerance", "findings.shown", "findings.kept"),
-    *("findings.verdicts", "promise"),
-    *("device", "precision", "threads"),
-}
-_FORMAT_1_SEGMENTER = ("model", "mc_samples", "logit_samples", "seed")  # its other defaults were different
 
 
 @dataclass
@@ -133,10 +125,8 @@ class Result:
 
     def describe(self, segmenter: dict[str, Any]) -> None:
         """Take what `Segmenter.describe` gave for the model that made the predictions."""
-        self.segmenter, self.promised = (
-            segmenter,
-            self.settings.promise or segmenter.get("promise") or self.promised,
-        )
+        self.segmenter = segmenter
+        self.promised = self.settings.promise or segmenter.get("promise") or self.promised
 
     def note_sensor(self, source: str, number: int, found: str) -> None:
         """Keep what the segmenter found of a source's sensor, from the scan with the lowest `number`."""
@@ -149,6 +139,7 @@ class Result:
         self.worst_scans = worst[:WORST_SCANS]
 
     def add_digests(self, digest: int, labels_digest: int | None) -> None:
+        """Digests are sums, so the order of the scans does not matter."""
         self.digest = (self.digest + digest) % 2**64
         if self.labels_digest is None or labels_digest is None:
             self.labels_digest = None
@@ -157,9 +148,9 @@ class Result:
 
     def merge(self, other: "Result") -> "Result":
         """Add `other`, and return this result. Other settings and shared scans are refused."""
-        self._check_settings(other)
+        check_settings(self, other)
         if other.ledger is not self.ledger:  # the threads of one evaluation share theirs
-            self._check_scans(other)
+            check_scans(self, other)
             self.ledger.merge(other.ledger)
         self.tally.add_packed(other.tally.packed())
         self.profile += other.profile
@@ -211,6 +202,7 @@ class Result:
         return with_promise(summary, tally, self.promised)
 
     def save(self, file: Path) -> None:
+        """Write it as a result.npz."""
         with replacing(file) as draft:
             draft.write_bytes(result_file.encoded(self))
 
@@ -222,35 +214,3 @@ class Result:
     def __reduce__(self) -> tuple[Any, ...]:
         """Dask sends a result in its packed form."""
         return result_file.unpack, (type(self), *result_file.pack(self))
-
-    def _check_settings(self, other: "Result") -> None:
-        old = bool(self.format_1_digests or other.format_1_digests)
-        ours, theirs = self._terms(old), other._terms(old)
-        differing = [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]
-        if differing:
-            name = differing[0]
-            raise InputError(
-                f"results that differ in {', '.join(differing)} cannot be merged: "
-                f"{name} is {ours.get(name)!r} in one and {theirs.get(name)!r} in the other"
-            )
-
-    def _terms(self, old: bool) -> dict[str, Any]:
-        """What decides the counts. `old` leaves out what format 1 cannot be compared by."""
-        segmenter = {k: v for k, v in self.segmenter.items() if k in _FORMAT_1_SEGMENTER or not old}
-        values = {**self.settings.values(), **segmenter}
-        return {
-            "classes": self.classes.names,
-            "label_classes": self.settings.label_classes if old else self.label_ids,
-            "promise": self.promised,
-            "whether there is a confidence": bool(self.settings.fields.confidence),
-            **{name: value for name, value in values.items() if name not in _FREE},
-        }
-
-    def _check_scans(self, other: "Result") -> None:
-        shared = self.ledger.scored_in_both(other.ledger)
-        if shared:
-            raise InputError(f"{shared} scans are in both results, and would count twice")
-        ours, theirs = ({each.digest, *each.format_1_digests} - {0} for each in (self, other))
-        same_labels = self.labels_digest and self.labels_digest == other.labels_digest  # under other stamps
-        if same_labels or ((self.format_1_digests or other.format_1_digests) and ours & theirs):
-            raise InputError("both results hold the same scans, which would count twice")

@@ -8,8 +8,8 @@ from itertools import count
 import numpy as np
 
 from ause_ros.core.cloud import Cloud
-from ause_ros.core.pairing import LABELS, SCANS, Message, StampPairer
-from ause_ros.core.stamps import stamp_name
+from ause_ros.core.pairing import LABELS, SCANS, Message, StampPairer, points_digest
+from ause_ros.core.stamps import stamp_name, variant_name
 from ause_ros.evaluation.ledger import KeyTable, scan_key
 from ause_ros.metrics.points import ScanInfo
 
@@ -27,8 +27,10 @@ class Arrival:
     digest: int  # of its points
 
     @classmethod
-    def of(cls, cloud: Cloud, digest: int) -> "Arrival":
-        return cls(ScanInfo(stamp_name(cloud.stamp), key=scan_key(cloud, digest)), cloud, digest)
+    def of(cls, cloud: Cloud) -> "Arrival":
+        digest, stamp = points_digest(cloud), cloud.stamp
+        scan = ScanInfo(stamp_name(stamp), stamp=stamp, frame=cloud.frame, key=scan_key(cloud, digest))
+        return cls(scan, cloud, digest)
 
 
 class Streams:
@@ -44,12 +46,22 @@ class Streams:
         scans, labels = self._pairer.waiting[SCANS], self._pairer.waiting[LABELS]
         for message in list(scans.by_arrival.values()):
             scans.remove(message)
+        self._first_scan_at = KeyTable()  # each stamp's first scan
         self._labels = KeyTable()  # how many pairs each label message is in
         self._parted: deque[tuple[int, int, str]] = deque(maxlen=MAX_WAITING)  # two keys, the scan's name
         for message in labels.by_arrival.values():
             self._labels.raise_to(message.content.scan.key, 0)
         self.received, self.paired = {SCANS: 0, LABELS: len(labels.by_arrival)}, 0
         self._since_pair, self._scans_since_labels = {SCANS: 0, LABELS: 0}, 0
+
+    def named(self, predictions: Cloud) -> Arrival:
+        """A scan is named by its stamp, and by its points too if an earlier scan has that stamp."""
+        arrival, stamp = Arrival.of(predictions), predictions.stamp
+        if (first := self._first_scan_at.get(stamp)) is None:
+            self._first_scan_at.put(stamp, arrival.scan.key)
+        elif first != arrival.scan.key:
+            return replace(arrival, scan=replace(arrival.scan, name=variant_name(stamp, arrival.digest)))
+        return arrival
 
     def add(self, kind: str, arrival: Arrival) -> Arrival | None:
         """The partner of `arrival`, if that is waiting. Otherwise `arrival` waits."""
@@ -99,6 +111,7 @@ class Streams:
         return {"unpaired_labels": unpaired, "repeated_labels": left - unpaired}
 
     def nearest_miss(self) -> float | None:
+        """Seconds between the closest two stamps that wait for each other."""
         return self._pairer.nearest_miss()
 
     def warnings(self) -> dict[str, str]:

@@ -116,8 +116,6 @@ def _class_figures(
 def _overall(tally: Tally, classes: dict[str, Figures], has_confidence: bool) -> Overall:
     confusion = tally.confusion.sum(axis=2)
     points = int(confusion[1:].sum())
-    # Unseen points have a confidence of 0. Without a confidence, they are those with no prediction.
-    seen = tally.reliability[..., 0].sum() if has_confidence else confusion[1:, 1:].sum()
     curves = [figures.curves for figures in classes.values() if figures.status == OK and figures.curves]
     return replace(
         means(classes, tally.meters),
@@ -125,7 +123,7 @@ def _overall(tally: Tally, classes: dict[str, Figures], has_confidence: bool) ->
         support=points,
         labelled=points,
         accuracy=_ratio(confusion.diagonal()[1:].sum(), points),
-        coverage=_ratio(seen, points),
+        coverage=tally.coverage(has_confidence),
         nan_uncertainties=dict(zip(tally.meters, tally.not_numbers.tolist(), strict=True)),
         roc={measure: _roc(meter) for measure, meter in tally.meters.items()} if points else None,
         curves=_mean_curves(curves, tally.meters) if curves else None,

@@ -13,6 +13,7 @@ from ause_ros.metrics.ranking import Ranking
 
 BANDS = (0.0, 10.0, 20.0, 40.0)  # where each range band begins, in metres
 RELIABILITY_BINS = 15
+MIN_COVERAGE = 0.9  # a lower one flatters AUSE, since misses are ranked perfectly
 FIXED_POINT = 2**24  # confidences are summed as whole numbers, so that order cannot matter
 Packed = dict[str, np.ndarray]  # counts as (2, n): the flat places and values of those that are not zero
 
@@ -56,6 +57,12 @@ class Tally:
             _count_reliability(self.reliability, truth, predicted, points.confidence)
         count_trusted(self.trusted, points)
         self.scans += 1
+
+    def coverage(self, has_confidence: bool) -> float | None:
+        """The share of the labelled points that have a prediction, with a confidence above 0 if any."""
+        labelled = self.confusion[1:].sum()
+        seen = self.reliability[..., 0].sum() if has_confidence else self.confusion[1:, 1:].sum()
+        return float(seen / labelled) if labelled else None
 
     def band_rankings(self) -> list[list[Ranking]]:
         """For each range band, the ranking of each class."""

@@ -1,9 +1,9 @@
 """What makes a report's scores look better than they are. Every gate fails on these."""
 
+from ause_ros.metrics.tally import MIN_COVERAGE
 from ause_ros.report.document import Report
 
 FLAWS = ("lost", "unpaired", "coverage", "identical")  # those that can be waived
-MIN_COVERAGE = 0.9
 IDENTICAL, IDENTICAL_POINTS = 0.999, 1000  # an accuracy that no model reaches on so many points
 
 

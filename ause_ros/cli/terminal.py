@@ -16,6 +16,7 @@ from rich.table import Table
 from ause_ros.core.errors import InputError
 from ause_ros.core.memory import keep_freed_memory
 from ause_ros.evaluation.result import Result
+from ause_ros.metrics.promise import TrustedPoints
 from ause_ros.report.compare import Comparison
 from ause_ros.report.document import Report
 from ause_ros.report.flaws import flaws
@@ -121,6 +122,8 @@ def tell_of_input(result: Result) -> bool:
 
 def _describe(report: Report, result: Result) -> None:
     show(class_table(report))
+    if (trusted := report.overall.trusted) and trusted.points:
+        say(_trust_line(trusted, broken=bool(report.broken_promises())))
     tell_of_input(result)
     kind = "confident error" if report.has_uncertainty else "disagreement"
     for finding in result.findings[:3]:
@@ -130,6 +133,13 @@ def _describe(report: Report, result: Result) -> None:
     flattering = [flaw for kind, flaw in flaws(report).items() if kind not in ("partial", "lost")]
     for warning in [*flattering, *report.broken_promises()]:
         warn(warning)
+
+
+def _trust_line(trusted: TrustedPoints, broken: bool) -> str:
+    line = f"{trusted.share:.0%} of the points are trusted, and {trusted.precision:.1%} of those are right."
+    if trusted.promised is None:
+        return line
+    return f"{line} The promise of {100 * trusted.promised:g}% {'is broken' if broken else 'holds for every class'}."
 
 
 def _cause(result: Result) -> str:

@@ -128,6 +128,8 @@ def _add(
             result.ledger.arrive(info.key)
             return
         try:
+            if scan.labels is not None and not record:
+                evaluator.read.truth(scan.labels)  # unknown ids need not wait for the model
             segmentation = segmented(task, segmenter, result)
         except InputError as error:
             result.ledger.arrive(info.key)

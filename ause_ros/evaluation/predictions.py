@@ -1,10 +1,13 @@
 """Any model's cloud of predictions, and its labels, read into class indices and uncertainties."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from ause_ros.core.classes import IGNORED, ClassSet
+from ause_ros.core.classes import BUNDLED, IGNORED, ClassSet
 from ause_ros.core.cloud import INSTANCE_FIELDS, Cloud
 from ause_ros.core.errors import InputError
 from ause_ros.core.label_map import LabelMap
@@ -56,6 +59,18 @@ class PredictionReader:
             )
         return points
 
+    def truth(self, labels: Cloud) -> np.ndarray:
+        """The class indices of `labels`, in their own order."""
+        ids = labels.field(self.settings.fields.truth, "fields.truth")
+        try:
+            return self.label_map.truth(ids)
+        except InputError as error:
+            fitting = " or ".join(_bundled_sets_for(ids, self.label_map.classes))
+            cure = f". These ids fit label_classes {fitting}" if fitting else ""
+            raise InputError(
+                f"in the labels, {error} (settings: label_classes, fields.truth){cure}"
+            ) from None
+
     def labelled(
         self, points: ScoredPoints, predictions: Cloud, labels: Cloud, transforms: TransformTree | None = None
     ) -> ScoredPoints:
@@ -63,16 +78,12 @@ class PredictionReader:
         settings = self.settings
         if labels is predictions and settings.fields.truth == settings.fields.label:
             raise InputError("the predictions would be scored against themselves: set fields.truth")
-        ids = labels.field(settings.fields.truth, "fields.truth")
-        try:
-            truth = self.label_map.truth(ids)
-        except InputError as error:
-            raise InputError(f"in the labels, {error} (settings: label_classes, fields.truth)") from None
+        truth = self.truth(labels)
         matched = match(predictions, points.xyz, labels, truth != IGNORED, settings.pairing, transforms)
         points, truth = points.with_misses(matched.missed_xyz), matched.arranged(truth)
         if settings.roi != Region():
             truth = truth * _inside(points.xyz, settings.roi)
-        instances = _instances(labels, ids)
+        instances = _instances(labels, labels.field(settings.fields.truth))
         return replace(
             points, truth=truth, instances=None if instances is None else matched.arranged(instances)
         )
@@ -89,6 +100,19 @@ class PredictionReader:
     def _confidence(self, cloud: Cloud, name: str, role: str) -> np.ndarray:
         scale = self.settings.fields.confidence_scale
         return np.divide(cloud.field(name, f"fields.{role}"), scale, dtype=np.float32)
+
+
+def _bundled_sets_for(ids: np.ndarray, classes: ClassSet) -> Iterator[str]:
+    """The names of the bundled class sets that would map these label ids onto `classes`."""
+    for name, labels in _bundled_sets().items():
+        with suppress(InputError):
+            LabelMap.of(classes, labels).truth(ids)
+            yield name
+
+
+@cache
+def _bundled_sets() -> dict[str, ClassSet]:
+    return {file.stem: ClassSet.load(file) for file in sorted(BUNDLED.glob("*.yaml"))}
 
 
 def _instances(labels: Cloud, ids: np.ndarray) -> np.ndarray | None:

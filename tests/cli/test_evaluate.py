@@ -285,3 +285,16 @@ def test_labels_alone_give_iou_and_say_what_ause_needs(ause, street, street_fold
 def test_an_option_without_effect_is_refused_before_the_work(ause, street_folder, tmp_path, option, cause):
     code, printed = ause("evaluate", street_folder, option, "--out", tmp_path / "out")
     assert (code, cause in printed, (tmp_path / "out").exists()) == (2, True, False), printed
+
+
+@pytest.mark.parametrize(
+    ("promise", "code", "said"), [(0.7, 0, "70% holds"), (0.95, 1, "car: promised 95%, getting 7")]
+)
+def test_a_promise_is_told_and_can_be_a_gate(ause, tmp_path, promise, code, said):
+    predictions, labels = noisy_pair(0)
+    trusting = predictions.with_fields(**predictions.fields, trusted=np.ones(len(predictions), np.uint8))
+    bag = ros2_bag(tmp_path / "bag", [("/p", trusting), ("/truth", labels)])
+    found, printed = ause("evaluate", bag, f"--promise={promise}", "--gate=promise", "--out", tmp_path)
+    assert (found, said in printed, "100% of the points are trusted" in printed) == (code, True, True), (
+        printed
+    )

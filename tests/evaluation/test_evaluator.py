@@ -82,6 +82,7 @@ def test_labels_elsewhere_need_a_transform_or_pairing_by_index():
         (replace(LABELS, frame="map"), {}, "frame 'map'"),
         (cloud_of(XYZ + 0.1, label=TRUTH), {}, "do not overlap"),
         (cloud_of(XYZ, label=TRUTH // 10), {}, "in the labels, .* training indices"),
+        (cloud_of(XYZ, label=TRUTH // 10 + 24), {}, "fit label_classes .*nuscenes-as-semantickitti"),
         (cloud_of(XYZ, tag=TRUTH), {}, "no field 'label', only x, y, z, tag: set fields.truth"),
         (cloud_of(XYZ[:9], label=TRUTH[:9]), {"pairing.by": "index"}, "9 labels cannot pair by index"),
         (LABELS, {"fields.confidence": "x"}, "not a probability"),

@@ -5,7 +5,7 @@ are coarse, and each counts where it has 1,000 labelled points or more.
 """
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,7 +59,11 @@ def labelled_scans(folders: Iterable[Path], every: int = 1) -> Iterator[Labelled
 
 
 def score(
-    segmenter: Segmenter, scans: Iterable[Labelled], data_set: str, groups: dict[str, tuple[str, ...]], only: Iterable[str] = ()
+    segmenter: Segmenter,
+    scans: Iterable[Labelled],
+    data_set: str,
+    groups: Mapping[str, tuple[str, ...]],
+    only: Iterable[str] = (),
 ) -> Scores:
     """Over `groups` of the model's classes. A point is right if it has its label's group.
 
@@ -78,7 +82,9 @@ def score(
         labelled += np.bincount(truth, minlength=len(labelled))
         seen = (truth > 0) & (result.confidence > 0)
         level = np.minimum(result.confidence[seen] * 15, 14).astype(int)
-        bins += [np.bincount(level, w, 15) for w in (None, (truth == predicted)[seen], result.confidence[seen])]
+        bins += [
+            np.bincount(level, w, 15) for w in (None, (truth == predicted)[seen], result.confidence[seen])
+        ]
     scores, enough = meter.compute(), np.flatnonzero(labelled[1:] >= LEAST_POINTS) + 1
     counted = [list(groups).index(name) + 1 for name in only] or list(enough)
     points_seen, right, confidence = bins.sum(axis=1)
@@ -97,7 +103,7 @@ def score_08(segmenter: Segmenter, scans: Iterable[Labelled]) -> Scores:
     return score(segmenter, scans, "semantickitti", each, COMMON)
 
 
-def _group_numbers(classes: ClassSet, groups: dict[str, tuple[str, ...]]) -> np.ndarray:
+def _group_numbers(classes: ClassSet, groups: Mapping[str, tuple[str, ...]]) -> np.ndarray:
     numbers = np.zeros(len(classes) + 1, int)
     for number, names in enumerate(groups.values(), 1):
         numbers[[classes.index(name) for name in names]] = number
@@ -120,7 +126,9 @@ def main() -> None:
         if data_set == "semantickitti":
             print(f"{drive:28}{score_08(segmenter, scans)}", flush=True)
         else:
-            print(f"{drive:28}{score(segmenter, scans, data_set, COARSE_MCD if data_set == 'mcd' else COARSE)}")
+            print(
+                f"{drive:28}{score(segmenter, scans, data_set, COARSE_MCD if data_set == 'mcd' else COARSE)}"
+            )
     for name, spoil in SPOILERS.items() if arguments.spoiled else ():
         rng, clean = np.random.default_rng(0), labelled_scans([arguments.data / SEQUENCE_08], arguments.every)
         print(f"{'08, ' + name:28}{score_08(segmenter, (spoil(*scan, rng) for scan in clean))}", flush=True)

@@ -24,8 +24,7 @@ class LabelTable:
     def within(self, classes: Iterable[int]) -> np.ndarray:
         """(labels,) bool: those that stand only for these classes, which count from 1."""
         others = ~np.isin(np.arange(1, self.members.shape[1] + 1), list(classes))
-        within: np.ndarray = self.members.any(axis=1) & ~self.members[:, others].any(axis=1)
-        return within
+        return np.asarray(self.members.any(axis=1) & ~self.members[:, others].any(axis=1))
 
     def by_class(self, points: np.ndarray) -> np.ndarray:
         """Points by label as points by class. A coarse label's are shared out evenly."""

@@ -10,7 +10,8 @@ from ause_ros.training.patch import FLAT, INTENSITY, LABEL, Patch, Z
 def remount(patch: Patch, deviation: float, rng: np.random.Generator) -> None:
     """Ground at another height and tilt, and a scene of another size."""
     flat = patch.values[FLAT]
-    tilt = np.linspace(*rng.normal(0, deviation / 10, 2), flat.shape[1], dtype=np.float32)
+    left, right = rng.normal(0, deviation / 10, 2)
+    tilt = np.linspace(left, right, flat.shape[1], dtype=np.float32)
     patch.values[Z] += tilt * flat
     size = np.exp(rng.normal(0, deviation / 2))
     patch.values[: Z + 1] *= np.float32(size)

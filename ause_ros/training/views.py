@@ -99,7 +99,7 @@ class LabelledViews:
         xyz = np.stack(scan.points.xyz())
         if scan.labels is not None:
             return self.table.numbers(source.label_map.allowed[:, 1:])[_own_labels(source, scan, xyz)]
-        labels = np.zeros(len(points), np.uint16)
+        labels: np.ndarray = np.zeros(len(points), np.uint16)
         if self._teacher:
             labels = self._taught(self._teacher, source, scan)
         if source.boxes:

@@ -127,7 +127,8 @@ def _describe(report: Report, result: Result) -> None:
     tell_of_input(result)
     kind = "confident error" if report.has_uncertainty else "disagreement"
     for finding in result.findings[:3]:
-        say(f"{kind} {finding.id}: {finding.summary}, best seen in scan {finding.scan}")
+        where = f"{finding.summary}, best seen" if finding.scans > 1 else f"{finding.caption},"
+        say(f"{kind} {finding.id}: {where} in scan {finding.scan}")
     if result.findings and report.findings_note:
         say(report.findings_note)
     flattering = [flaw for kind, flaw in flaws(report).items() if kind not in ("partial", "lost")]
@@ -139,7 +140,8 @@ def _trust_line(trusted: TrustedPoints, broken: bool) -> str:
     line = f"{trusted.share:.0%} of the points are trusted, and {trusted.precision:.1%} of those are right."
     if trusted.promised is None:
         return line
-    return f"{line} The promise of {100 * trusted.promised:g}% {'is broken' if broken else 'holds for every class'}."
+    outcome = "is broken" if broken else "holds for every class"
+    return f"{line} The promise of {100 * trusted.promised:g}% {outcome}."
 
 
 def _cause(result: Result) -> str:

@@ -31,7 +31,7 @@ class NetworkConfig:
     normalisation: Normalisation
     classes: ClassSet
     channels: tuple[str, ...] = USUAL_CHANNELS  # of its input, in its own order
-    intensity_scale: float | None = None  # full intensity in its training data; None: told from the mean
+    intensity_scale: float | None = None  # full intensity in its training data; None: by its normalisation
     unlabeled: tuple[int, ...] = (0,)  # the outputs that stand for no class, if it has more than C
 
     def __post_init__(self) -> None:
@@ -43,8 +43,8 @@ class NetworkConfig:
     @property
     def full_intensity(self) -> float:
         """The intensity in the training data that a `Segmenter` is given as 1."""
-        mean = self.normalisation.mean[4]
-        return self.intensity_scale or (1 if mean <= 1 else 255 if mean <= 255 else 65535)
+        typical = max(self.normalisation.mean[4], self.normalisation.deviation[4])
+        return self.intensity_scale or (1 if typical <= 1 else 255 if typical <= 255 else 65535)
 
     def columns(self, outputs: int) -> list[int]:
         """Which of a network's outputs stand for the C classes, in their order."""

@@ -56,7 +56,7 @@ def wrap_module(
         mean, std: of range, x, y, z and intensity in its training data, always in this order.
         classes: the name of a class set, or a class file such as data_cfg.yaml.
         channels: its input, in its own order, from range, x, y, z, intensity and mask.
-        intensity_scale: full intensity in its training data. By default 1, 255 or 65535, as `mean` suggests.
+        intensity_scale: full intensity in its training data. By default 1, 255 or 65535, to suit `mean`.
         dropout: the rate of one dropout layer before its last convolution, in place of its own layers.
             By default its own layers are sampled, and a module without any gets the rate 0.1.
         settings: as for `Segmenter.load`.
@@ -89,9 +89,12 @@ def _exported(module: nn.Module, example: Tensor) -> bytes:
         raise InputError(f"module is of type {type(module).__name__}, but must be a torch.nn.Module")
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         module = module.module
+    module = getattr(module, "_orig_mod", module)  # what torch.compile has wrapped
     file = io.BytesIO()
     try:
-        traced = _FirstOutput(copy.deepcopy(module)).cpu().float().eval()
+        traced = copy.deepcopy(module).cpu().float().eval()
+        if not isinstance(traced, torch.jit.ScriptModule):  # which cannot be traced again
+            traced = _FirstOutput(traced).eval()
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")  # they say that the trace holds for this input size only
             torch.onnx.export(traced, (example,), file, opset_version=OPSET, dynamo=False)  # type: ignore[arg-type]

@@ -82,7 +82,10 @@ def _last_convolution(graph: Graph) -> NodeProto:
     for node in nodes:
         trains = node.op_type == "BatchNormalization" and len(node.output) > 1
         if trains or node.op_type in RANDOM:
-            raise InputError(f"its {node.op_type} is in training mode: export the network after .eval()")
+            raise InputError(
+                f"its {node.op_type} is in training mode: export the network after .eval(). "
+                "To keep its dropout layers, call ause_ros.wrap_module instead"
+            )
     convolutions = [node for node in nodes if node.op_type in ("Conv", "ConvTranspose")]
     if not convolutions:
         raise InputError("found no floating-point convolution, but expected a range-view network")

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -48,7 +49,7 @@ def test_a_saved_model_gives_the_same_results_and_unpickles_nothing(own, tmp_pat
     found = Segmenter.load(tmp_path / "m.safetensors", device="cpu", mc_samples=8)(POINTS)
     assert np.array_equal(found.label, expected.label)
     assert np.array_equal(found.model, expected.model)
-    assert np.median(found.model) > 1e-3
+    assert np.median(found.model[found.confidence > 0]) > 1e-3
 
 
 @pytest.mark.parametrize(
@@ -99,6 +100,16 @@ def test_the_fused_kernel_agrees_with_the_definition():
 def test_the_first_of_several_outputs_is_taken(end):
     model = wrapped(nn.DataParallel(SmallNet(end=end))).model
     assert_same_softmax(model, SmallNet().eval()(normalised())[:, 1:])
+
+
+@pytest.mark.filterwarnings("ignore:.*(deprecated|grad attribute)")
+@pytest.mark.parametrize(
+    "compiled",
+    [partial(torch.compile, backend="eager"), partial(torch.jit.trace, example_inputs=normalised())],
+)
+def test_a_compiled_module(compiled):
+    module = SmallNet().eval()
+    assert_same_softmax(wrapped(compiled(module)).model, module(normalised())[:, 1:])
 
 
 def test_channels_in_another_order_and_a_mask():

@@ -21,7 +21,7 @@ _RECENT = 4096  # entries that wait in a dictionary before they are sorted into 
 
 def scan_key(cloud: Cloud, digest: int | None = None) -> int:
     """A scan's identity: 63 bits from its frame, stamp and points. `digest` is its `points_digest`."""
-    stamp = cloud.stamp % SEQUENCE_GAP if cloud.stamp in _MADE_UP else cloud.stamp
+    stamp = cloud.stamp % SEQUENCE_GAP if int(cloud.stamp) in _MADE_UP else cloud.stamp
     text = f"{stamp} {points_digest(cloud) if digest is None else digest} {cloud.frame.lstrip('/')}"
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8], "little") & BITS
 

@@ -1,47 +1,40 @@
-"""Checks the GPU path against the plain definition and times it, host to host.
-
-It needs only torch, numpy, numba, safetensors and PyYAML.
-"""
+"""Checks the GPU backend against the plain definition, and times it from points in to results out."""
 
 import logging
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
 
 from ause_ros import Segmenter
-from ause_ros.segmentation.backends.cuda.path import DevicePath, disagreement
+from ause_ros.segmentation.backends.choice import disagreement
+from ause_ros.segmentation.backends.cuda.backend import CudaBackend
 from ause_ros.segmentation.model import Model
 from ause_ros.segmentation.settings import SegmenterSettings
-from benchmarks.segmenter import against, full_salsanext, textbook
-from benchmarks.timing import Table, first_scans, parser, points_of, timed
+from benchmarks.segmenter import against_textbook, models
+from benchmarks.timing import Table, first_scans, parser, points_of
 
 
-def check(name: str, model: Model, scans: list[np.ndarray]) -> Segmenter:
+def checked(name: str, model: Model, points: np.ndarray) -> Segmenter:
+    """The default segmenter, once it and the float32 one agree with the definition."""
     exact = SegmenterSettings(device="cuda", precision="float32")
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        expected, in_float32 = (
-            Segmenter(model, exact, plain=True)(scans[0]),
-            Segmenter(model, exact)(scans[0]),
-        )
-    tuned = Segmenter(model, replace(exact, precision="auto"))
-    assert isinstance(tuned.path, DevicePath), f"{name} fell back to the definition"
-    for kind, found in ("float32", in_float32), (str(tuned), tuned(scans[0])):
+    expected = Segmenter(model, exact, plain=True)(points)
+    for precision in "float32", "auto":
+        segmenter = Segmenter(model, replace(exact, precision=precision))
+        assert isinstance(segmenter.backend, CudaBackend), f"{name} fell back to the definition"
+        found = segmenter(points)
         gap, same = np.abs(found.predictive - expected.predictive), np.mean(found.label == expected.label)
-        print(f"{name}, {kind}: {same:.2%} of the labels agree")
+        print(f"{name}, {segmenter}: {same:.2%} of the labels agree")
         print(f"  99% of the uncertainties are within {np.quantile(gap, 0.99):.1e}")
         assert not disagreement(found, expected), disagreement(found, expected)
-    return tuned
+    return segmenter
 
 
 def on_gpu(table: Table, scans: list[np.ndarray]) -> None:
     logging.basicConfig()
     print(torch.cuda.get_device_name())
-    for name, model in ("default model", Model.load()), ("full SalsaNext", full_salsanext()):
-        segmenter = check(name, model, scans)
-        plain = timed(partial(textbook, model, "cuda"), scans, 3, warm_up=1)
-        against(table, f"GPU, {name}", segmenter, scans, table.row(f"GPU, {name}, textbook loop", plain))
+    for name, model in models().items():
+        against_textbook(table, f"GPU, {name}", checked(name, model, scans[0]), scans)
 
 
 if __name__ == "__main__":

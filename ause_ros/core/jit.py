@@ -1,10 +1,12 @@
-"""How every numba kernel is compiled and cached."""
+"""How numba kernels are compiled, and how machine code is kept on disk between starts."""
 
 import hashlib
 import logging
 import pickle
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast
 
@@ -14,6 +16,8 @@ from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_DIGEST = 32  # bytes of a SHA-256
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +36,21 @@ def compiled(function: F) -> F:
     return cast(F, kernel)
 
 
+def cached_code(key: str, compile_now: Callable[[], bytes]) -> bytes:
+    """Machine code that `key` describes in full, from numba's cache folder if it lies there whole."""
+    try:
+        file = Path(_Cache(cached_code).cache_path, hashlib.sha256(key.encode()).hexdigest() + ".o")
+    except RuntimeError:  # there is no such folder, which `compiled` reports
+        return compile_now()
+    with suppress(OSError):
+        stored = file.read_bytes()
+        if hashlib.sha256(code := stored[_DIGEST:]).digest() == stored[:_DIGEST]:
+            return code
+    code = compile_now()
+    _guarded(file.write_bytes, hashlib.sha256(code).digest() + code)
+    return code
+
+
 class _Cache(FunctionCache):
     """numba's disk cache, which by itself watches only the kernel's own file and lets disk errors through.
 
@@ -46,17 +65,18 @@ class _Cache(FunctionCache):
         try:
             return super().load_overload(*arguments)
         except (OSError, EOFError, pickle.UnpicklingError):  # cut short, as by a power failure
-            self._guarded(self.flush)
+            _guarded(self.flush)
             return None
 
     def save_overload(self, *arguments: Any) -> None:
-        self._guarded(super().save_overload, *arguments)
+        _guarded(super().save_overload, *arguments)
 
-    def _guarded(self, write: Callable[..., None], *arguments: Any) -> None:
-        try:
-            write(*arguments)
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
-            _warn_once(getattr(error, "strerror", None) or "it is damaged")
+
+def _guarded(write: Callable[..., object], *arguments: Any) -> None:
+    try:
+        write(*arguments)
+    except (OSError, EOFError, pickle.UnpicklingError) as error:
+        _warn_once(getattr(error, "strerror", None) or "it is damaged")
 
 
 def _frozen_into(function: Any, seen: set[Any]) -> Iterator[str]:

@@ -48,7 +48,7 @@ def _why_unusable(gpu: torch.device) -> str:
         with exclusive(gpu):
             one = torch.ones(1, 1, 1, 1, device=gpu)
             torch.conv2d(one, one).item()
-    except RuntimeError as error:
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         cause = str(error).strip().partition("\n")[0]
         return f"torch {torch.__version__}, built for CUDA {torch.version.cuda}, fails on it with: {cause}"
     return ""

@@ -80,3 +80,12 @@ def test_without_any_folder_for_a_cache_kernels_still_run(start, tmp_path, monke
         monkeypatch.setenv(home, str(tmp_path / "cache"))
     assert start() == (110, False)
     assert caplog.text.count("no folder for it can be written") == 1
+
+
+def test_machine_code_is_reused_only_for_its_key_and_only_if_whole(start, tmp_path):
+    assert jit.cached_code("a", lambda: b"first") == b"first"
+    assert jit.cached_code("a", lambda: b"second") == b"first"
+    (file,) = (tmp_path / "cache").rglob("*.o")
+    assert jit.cached_code("b", lambda: b"other") == b"other"
+    file.write_bytes(file.read_bytes()[:-1])
+    assert jit.cached_code("a", lambda: b"third") == b"third"

@@ -1,6 +1,7 @@
 """Each CPU kernel against its plain definition."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -137,3 +138,8 @@ def test_narrower_vectors_give_the_same(instructions):
     )
     environment = {**os.environ, "ATEN_CPU_CAPABILITY": instructions}
     subprocess.run([sys.executable, "-c", f"{check}; {run}"], env=environment, check=True)
+
+
+def test_a_segmenter_can_be_sent_to_another_process(segmenter, street):
+    points, sent = points_of(street[0]), pickle.loads(pickle.dumps(segmenter))
+    assert np.array_equal(values(sent(points)), values(segmenter(points)))

@@ -1,6 +1,7 @@
 """The tuned backend for a CPU."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,8 +26,13 @@ class CpuBackend(Backend[Passes | Tensor]):
         super().__init__(inference_copy(network, cpu, precision, tuned=True), ids, cpu, precision)
         if precision == torch.float32 and not network.external:
             use_kernels(self.network)
+        self._arguments = network, ids, precision, exact
         self.name = "exact kernels" if exact else "fast kernels"
         self._exact, self._masked = exact, lru_cache(256)(MaskedHead.of)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Kernels cannot be pickled, so a copy is built again."""
+        return CpuBackend, self._arguments, {"place": self.place}
 
     def logits(self, image: Tensor, sampling: SamplingConfig) -> Passes | Tensor:
         shared = self.network.trunk(self.network.padded(image[None]))

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from llvmlite import ir
 
+from ause_ros.core.jit import cached_code
 from ause_ros.core.memory import BUFFERS
 from ause_ros.segmentation.backends.cpu.functions import smaller
 from ause_ros.segmentation.backends.cpu.simd import (
@@ -109,6 +110,10 @@ def _compiled(module: ir.Module) -> tuple[Any, int]:
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(llvm.get_host_cpu_name(), features.flatten(), opt=2, jit=True)
     module.triple = target.triple
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
+    source = str(module)
+    key = f"{llvm.llvm_version_info} {llvm.get_host_cpu_name()} {features.flatten()} {source}"
+    code = cached_code(key, lambda: machine.emit_object(llvm.parse_assembly(source)))
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine, engine.get_function_address("run")

@@ -4,6 +4,8 @@ import torch
 from torch import nn
 
 from ause_ros import InputError, wrap_module
+from ause_ros.core.classes import ClassSet
+from ause_ros.segmentation.importers.config import KITTI_NORMALISATION, NetworkConfig
 from ause_ros.segmentation.projection import Projection
 from ause_ros.training.sigma import fit_sigma
 from tests.segmentation.importers.examples import POINTS, TRAINED_AS, VIEW, SmallNet, image
@@ -26,6 +28,15 @@ def test_sigma_grows_where_labels_are_noisy_and_nothing_else_changes(own):
     assert sigma[0][:, y > 5].mean() > 2 * sigma[0][:, y < -5].mean()
     assert torch.equal(new_logits, logits)
     assert (base.network.has_sigma, fitted.network.has_sigma) == (False, True)
+
+
+def test_salsanext_gets_a_sigma_head_too():
+    config = NetworkConfig(Projection(**VIEW), KITTI_NORMALISATION, ClassSet.load())
+    base = config.model("salsanext", {"width": 4, "sigma": False}, 0.2, "narrow")
+    fitted = fit_sigma(base, [(config.projection(POINTS), np.ones(len(POINTS), np.uint8))], MEMBERS)
+    logits, sigma = fitted.network(image())
+    assert torch.equal(logits, base.network.eval()(image())[0])
+    assert sigma.std() > 0  # a new layer gives one value everywhere
 
 
 def test_scans_without_labelled_points_are_refused():

@@ -21,10 +21,7 @@ def import_salsanext(checkpoint: Path, config: NetworkConfig) -> Model:
     """The weights in a checkpoint as a model. Only tensors are read, and no code in the file is run."""
     if config.channels != USUAL_CHANNELS:
         raise InputError(f"SalsaNext takes the channels {', '.join(USUAL_CHANNELS)}, and no others")
-    content = _read(checkpoint)
-    found = content.get("state_dict", content) if isinstance(content, dict) else None
-    is_state = isinstance(found, dict) and all(isinstance(x, torch.Tensor) for x in found.values())
-    weights = {str(key).removeprefix("module."): x for key, x in found.items()} if found and is_state else {}
+    weights = _state_dict(_read(checkpoint))
     if not any(key.startswith("downCntx.") for key in weights):
         raise InputError(
             f"{checkpoint} is no SalsaNext checkpoint. Export any other network to ONNX and import that, "
@@ -35,6 +32,14 @@ def import_salsanext(checkpoint: Path, config: NetworkConfig) -> Model:
     model = config.model("salsanext", {"width": 32, "sigma": False}, DROPOUT, checkpoint.name)
     model.take(weights, str(checkpoint))
     return model
+
+
+def _state_dict(content: Any) -> dict[str, torch.Tensor]:
+    """A checkpoint's weights, without DataParallel's prefix. Empty if it holds anything else."""
+    found = content.get("state_dict", content) if isinstance(content, dict) else None
+    if not isinstance(found, dict) or not all(isinstance(x, torch.Tensor) for x in found.values()):
+        return {}
+    return {str(key).removeprefix("module."): x for key, x in found.items()}
 
 
 class _Inert(dict[Any, Any]):

@@ -70,14 +70,23 @@ def test_a_wrong_shape_is_named(ause, original, tmp_path, key, shape, cause):
     assert (code, cause in printed) == (2, True)
 
 
+def test_without_arch_cfg_only_the_published_network_is_assumed(ause, original, tmp_path):
+    torch.save(original.state_dict(), tmp_path / "SalsaNext")
+    command = "import", tmp_path / "SalsaNext", "--out", tmp_path / "m.safetensors"
+    code, printed = ause(*command, "--classes", "nuscenes")
+    assert (code, "range view and normalisation are unknown" in printed) == (2, True)
+    code, printed = ause(*command)
+    assert (code, "which are KITTI's" in printed) == (0, True)
+
+
 def test_a_bare_pickle_runs_nothing(ause, tmp_path):
     (tmp_path / "SalsaNext").write_bytes(pickle.dumps(Trap(tmp_path / "sprung"), protocol=2))
     assert ause("import", tmp_path / "SalsaNext", "--out", tmp_path / "m.safetensors")[0] == 2
     assert not (tmp_path / "sprung").exists()
 
 
-def test_fine_tuning_keeps_the_rows_of_shared_classes():
-    base, classes = Model.load(), ClassSet.load("nuscenes")
+def test_fine_tuning_keeps_the_rows_of_shared_classes(first_starter):
+    base, classes = Model.load(first_starter), ClassSet.load("nuscenes")
     tuned = initial_model(Recipe(), base, classes, base.projection, DatasetStatistics(0, 0, np.ones(2), 1))
     new, old = (m.network.head.logits.weight[m.classes.names.index("terrain")] for m in (tuned, base))
     assert torch.equal(new, old)

@@ -10,10 +10,9 @@ from typing import Any
 import torch
 
 from ause_ros.core.errors import InputError
-from ause_ros.segmentation.importers.config import KITTI_NORMALISATION, USUAL_CHANNELS, NetworkConfig
+from ause_ros.segmentation.importers.config import USUAL_CHANNELS, NetworkConfig
 from ause_ros.segmentation.model import Model
 
-NORMALISATION = KITTI_NORMALISATION
 DROPOUT = 0.2  # the published network's rate
 
 

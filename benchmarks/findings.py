@@ -4,6 +4,7 @@ If cleanlab is installed, it gets the network's softmax for all points. The poin
 grouped by our own code, and those groups are ranked by cleanlab's mean label quality and by size.
 """
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
@@ -18,6 +19,7 @@ from ause_ros.core.label_map import LabelMap
 from ause_ros.core.scan import Scan
 from ause_ros.findings.across_scans import Candidate
 from ause_ros.findings.audit import Audit
+from ause_ros.findings.regions import LabelledScan, region_of
 from ause_ros.findings.settings import FindingSettings
 from ause_ros.metrics.points import ScanInfo, ScoredPoints
 from ause_ros.segmentation.result import Segmentation
@@ -69,15 +71,23 @@ def samples(planter: Planter, candidate: Candidate) -> np.ndarray:
     return np.array([starts[candidate.drive.scans[scan][0]] for scan in rows["scan"]]) + rows["first"]
 
 
-def rows_of(planter: Planter, plants: list[Plant], listed: Iterable[Candidate]) -> np.ndarray:
-    """For each plant, how many of the first rows lie mostly on it."""
+def owners(planter: Planter, plants: list[Plant], rows: list[Candidate]) -> np.ndarray:
+    """For each row, the plant on which it mostly lies, or `len(plants)`."""
     owner = np.full(len(planter.truth), len(plants), np.int8)
     for number, plant in enumerate(plants):
         owner[plant.points] = number
-    rows = np.zeros(len(plants) + 1, int)
-    for candidate in islice(listed, ROWS):
-        rows[np.bincount(owner[samples(planter, candidate)], candidate.rows["points"]).argmax()] += 1
-    return rows[:-1]
+    return np.array([np.bincount(owner[samples(planter, row)], row.rows["points"]).argmax() for row in rows])
+
+
+def relabelled_points(drive: Drive, plants: list[Plant], rows: list[Candidate]) -> np.ndarray:
+    """The points of `plants`, those of them that verdicts on `rows` change, and all that they change."""
+    regions, changed = [region_of(row) for row in rows], []
+    for scan, points in drive:
+        assert scan.pose is not None
+        labelled = LabelledScan(points.xyz, points.truth, np.zeros_like(points.truth), scan.pose)
+        changed.append(np.any([region(labelled) for region in regions], axis=0))
+    mask, planted = np.concatenate(changed), np.concatenate([plant.points for plant in plants])
+    return np.array([len(planted), mask[planted].sum(), mask.sum()])
 
 
 def cleanlab_lists(
@@ -85,6 +95,7 @@ def cleanlab_lists(
 ) -> dict[str, Iterable[Candidate]]:
     from cleanlab.filter import find_label_issues
 
+    warnings.filterwarnings("ignore", module="cleanlab")  # of classes that the drive lacks
     truth = np.concatenate([points.truth for _, points in drive])
     labelled, flagged = np.flatnonzero(truth), np.zeros(len(truth), bool)
     flagged[labelled] = find_label_issues(truth[labelled].astype(int) - 1, softmax[labelled], n_jobs=1)
@@ -117,6 +128,7 @@ def main() -> None:
     drive, softmax = segmented(arguments.sequence, segmenter, labels)
     planter, names = Planter(drive), labels.merged.names
     results: dict[str, list[np.ndarray]] = {}
+    points = np.zeros(3, int)
     for seed in range(arguments.seeds):
         plants = planter.plant(PLANTED, seed, arguments.confusable)
         spoiled = planter.relabelled(plants)
@@ -124,11 +136,19 @@ def main() -> None:
         if find_spec("cleanlab") and not arguments.alone:
             lists |= cleanlab_lists(planter, spoiled, softmax, names)
         for who, listed in lists.items():
-            results.setdefault(who, []).append(rows_of(planter, plants, listed))
+            rows = list(islice(listed, ROWS))
+            owner = owners(planter, plants, rows)
+            results.setdefault(who, []).append(np.bincount(owner, minlength=len(plants) + 1)[:-1])
+            if who == "ause_ros" and (hits := np.flatnonzero(owner < len(plants))).size:
+                found = [plants[number] for number in set(owner[hits])]
+                points += relabelled_points(spoiled, found, [rows[hit] for hit in hits])
     print(f"{'':22}precision at {ROWS}   most rows for one   found of {PLANTED}, by seed")
     for who, by_seed in results.items():
-        found = np.count_nonzero(by_seed, axis=1)
-        print(f"{who:22}{found.mean() / ROWS:15.2f}{np.max(by_seed):20}   {found.tolist()}")
+        counts = np.count_nonzero(by_seed, axis=1)
+        print(f"{who:22}{counts.mean() / ROWS:15.2f}{np.max(by_seed):20}   {counts.tolist()}")
+    planted, restored, changed = points
+    print(f"verdicts on our rows restore {restored / planted:.1%} of those plants' points, ", end="")
+    print(f"and {1 - restored / changed:.1%} of the points that they change were right")
 
 
 if __name__ == "__main__":

@@ -110,11 +110,8 @@ class Audit:
         """A snapshot that another thread may ask for `findings`."""
         copied = copy.copy(self)
         copied.drives = {name: drive.copy() for name, drive in self.drives.items()}
-        copied.pairs, copied._views, copied._singles = (
-            dict(self.pairs),
-            self._views.copy(),
-            self._singles.copy(),
-        )
+        copied.pairs = dict(self.pairs)
+        copied._views, copied._singles = self._views.copy(), self._singles.copy()
         return copied
 
     def findings(self) -> list[Finding]:

@@ -13,6 +13,7 @@ from ause_ros.findings.regions import LabelledScan, Region, region_of
 from ause_ros.findings.verdicts import LABEL, MODEL, Verdict, plain_name
 
 _SAME_SCANS = "give the scans and labels that this result was made from"
+_ROUNDING = 0.01  # m
 _UNLABELLED = ("unlabelled", "unlabeled")
 
 
@@ -72,10 +73,9 @@ class Corrector:
     def _target(self, verdict: Verdict, finding: Finding) -> tuple[str, int]:
         """The name and label id of the class that a verdict asks for."""
         labels, merged = self.label_map.labels, self.label_map.merged
-        first_ids = dict(zip(labels.names, labels.id_of_index[1:].tolist(), strict=True))
-        for index, id_ in zip(
-            self.label_map.merged_of_label[1:], labels.id_of_index[1:].tolist(), strict=True
-        ):
+        ids = labels.id_of_index[1:].tolist()
+        first_ids = dict(zip(labels.names, ids, strict=True))
+        for index, id_ in zip(self.label_map.merged_of_label[1:], ids, strict=True):
             first_ids.setdefault(merged.names[index - 1], id_)  # a merged class: its first label class
         known = dict.fromkeys(_UNLABELLED, (_UNLABELLED[0], labels.no_prediction))
         known.update({plain_name(name): (name, id_) for name, id_ in first_ids.items()})
@@ -92,11 +92,13 @@ class Corrector:
         finding = correction.finding
         if correction.region and not posed:
             raise InputError(f"scan {finding.scan} had a pose when it was evaluated, and has none now")
-        indices = finding.indices
-        same = indices.max(initial=0) < len(truth)
-        same = same and (truth[indices] == self.label_map.merged.index(finding.truth)).all()
-        if not same or (
-            len(indices) and not np.allclose(xyz[:, indices].min(axis=1), finding.low, atol=0.01)
+        labelled = truth == self.label_map.merged.index(finding.truth)
+        low, high = np.array([finding.low, finding.high])[:, :, None]
+        in_box = labelled & ((low - _ROUNDING <= xyz) & (xyz <= high + _ROUNDING)).all(axis=0)
+        if (
+            not in_box.any()
+            or finding.indices.max(initial=0) >= len(truth)
+            or not in_box[finding.indices].all()
         ):
             raise InputError(
                 f"scan {finding.scan} has no points labelled {finding.truth} where {finding.id} lies: "
@@ -109,14 +111,14 @@ def _judged(audit: Audit, verdicts: list[Verdict]) -> list[tuple[Verdict, Findin
     changing = [verdict for verdict in verdicts if plain_name(verdict.verdict) != MODEL]
     findings = list(audit.everything()) if changing else []
     ranks = {finding.id.casefold(): rank for rank, (finding, _) in enumerate(findings)}
-    named = {ranks.get(verdict.id.casefold()) for verdict in verdicts}
-    matched = []
+    named = {
+        v: n for v in verdicts if (n := ranks.get(v.id.casefold())) is not None and v.names(findings[n][0])
+    }
+    taken, matched = set(named.values()), []
     for verdict in changing:
-        by_place = (
-            n for n, (finding, _) in enumerate(findings) if n not in named and verdict.is_about(finding)
-        )
-        rank = ranks.get(verdict.id.casefold())
-        if rank is None and (rank := next(by_place, None)) is None:
+        by_place = (n for n, (found, _) in enumerate(findings) if n not in taken and verdict.lies_at(found))
+        rank = named[verdict] if verdict in named else next(by_place, None)
+        if rank is None:
             raise InputError(
                 f"line {verdict.line} of the verdicts: this result has no finding {verdict.id}. "
                 "Give the result that listed it, or clear that verdict"

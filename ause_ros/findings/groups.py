@@ -9,9 +9,7 @@ from ause_ros.findings import cells, votes
 from ause_ros.findings.cell_votes import CellVotes, Poll
 from ause_ros.findings.drive import PROBES, Drive, object_keys
 from ause_ros.findings.finding import OBJECT, PLACE, SENSOR
-
-RIDING_SHARE, RIDING_STOPS = 0.25, 3  # of the route's positions, from which a riding thing is seen
-RIDING_TOLERANCE = 0.15  # m by which the corners of its box typically vary
+from ause_ros.findings.riding import riding
 
 
 @dataclass(frozen=True)
@@ -56,33 +54,12 @@ def _objects(drive: Drive, rows: np.ndarray, free: np.ndarray) -> Iterator[Group
 
 
 def _riding(drive: Drive, rows: np.ndarray, free: np.ndarray) -> Iterator[Group]:
-    """Sightings whose box stays put in the cloud's frame while the sensor moves. Clears `free` for them."""
-    least = max(RIDING_STOPS, RIDING_SHARE * len(np.unique(_stops(drive.positions()))))
-    stops = _stops(np.array([pose[:3, 3] for _, pose in drive.scans]).reshape(-1, 3))[rows["scan"]]
-    boxes, centres = np.hstack([rows["low"], rows["high"]]), (rows["low"] + rows["high"]) / 2
-    keys = cells.keys_of(centres.T + np.float32(1e-4), np.eye(4), rows["truth"], rows["predicted"])
-    distinct, counts = np.unique(keys, return_counts=True)
-    scans = drive.route.items()[1].sum()
-    for key in distinct[np.argsort(-counts, kind="stable")][: np.count_nonzero(counts >= least / 4)]:
-        candidates = np.flatnonzero(free & (keys & cells.PAIR == key & cells.PAIR))
-        near = candidates[np.isin(keys[candidates] - key, cells.steps(0))]
-        if len(near) < least:
-            continue
-        box = np.median(boxes[near], axis=0)
-        alike = near[np.abs(boxes[near] - box).max(axis=1) < RIDING_TOLERANCE]
-        if len(np.unique(stops[alike])) >= least:
-            inside = (centres[candidates] > box[:3] - cells.SIZE) & (
-                centres[candidates] < box[3:] + cells.SIZE
-            )
-            members = candidates[inside.all(axis=1)]
-            free[members], seen = False, len(np.unique(rows["scan"][members]))
-            sure = seen * rows["certainty"][members].mean()
-            yield Group(
-                SENSOR,
-                members,
-                int(key & cells.PAIR),
-                Poll(seen, sure, scans - seen, scans, scans - seen, scans),
-            )
+    """Every scan of the drive counts as a view of these. Clears `free` for their rows."""
+    scans = int(drive.route.items()[1].sum())
+    for members in riding(drive, rows, free):
+        seen = len(np.unique(rows["scan"][members]))
+        poll = Poll(seen, seen * rows["certainty"][members].mean(), scans - seen, scans, scans - seen, scans)
+        yield Group(SENSOR, members, int(rows["probes"][members[0], 0] & cells.PAIR), poll)
 
 
 def _disputed_places(cell_votes: CellVotes, probes: np.ndarray, free: np.ndarray) -> Iterator[Group]:
@@ -122,11 +99,6 @@ def _beside(keys: np.ndarray, probes: np.ndarray, level: int) -> np.ndarray:
     for step in cells.steps(level):
         found |= (cells.positions(keys, probes + step) >= 0).any(axis=1)
     return found
-
-
-def _stops(positions: np.ndarray) -> np.ndarray:
-    """A number for each position, which is the same within a square of 2 m."""
-    return np.asarray(np.floor(positions[:, :2] / 2).astype(np.int64) @ (2**32, 1))
 
 
 def split_by(labels: np.ndarray, wanted: np.ndarray | None = None) -> list[np.ndarray]:

@@ -56,8 +56,8 @@ def read_verdicts(file: Path) -> list[Verdict]:
             continue
         if not row["id"]:
             raise InputError(f"{file}, line {line}: the verdict {row['verdict']!r} has no id beside it")
-        truth, predicted, kind = (row.get(column, "") for column in ("truth", "predicted", "kind"))
-        verdict = Verdict(row["id"], row["verdict"], line, truth, predicted, kind, _place(row))
+        truth, predicted, kind, scan = (row.get(c, "") for c in ("truth", "predicted", "kind", "scan"))
+        verdict = Verdict(row["id"], row["verdict"], line, truth, predicted, kind, _place(row), scan)
         first = verdicts.setdefault(row["id"].casefold(), verdict)
         if plain_name(first.verdict) != plain_name(verdict.verdict):
             raise InputError(

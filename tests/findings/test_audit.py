@@ -174,3 +174,20 @@ def test_many_views_make_up_for_low_confidence():
     ]
     assert audit_of(unsure[:2]).findings() == audit_of(unsure, threshold=0.1).findings() == []
     assert [finding.scans for finding in audit_of(unsure).findings()] == [12]
+
+
+def test_a_verdict_does_not_pass_to_a_neighbour_that_inherits_the_id():
+    first, second = replace(TRUCK, at=(8.5, 4.5, 0)), replace(TRUCK, at=(11.5, 7.5, 0), wrong_in=range(9))
+    judged, _ = audit_of(drive_of([first, second])).findings()
+    verdict = Verdict(judged.id, "label", 2, *judged.pair, "place", tuple(judged.place))
+    assert [finding.id for finding in audit_of(drive_of([second]), [verdict]).findings()] == [judged.id]
+
+
+def test_what_a_parked_sensor_sees_does_not_ride_with_it():
+    scan, points = drive_of([TRUCK], scans=1)[0]
+    poses = np.tile(np.eye(4), (12, 1, 1))
+    poses[:, :2, 3] = np.random.default_rng(0).normal(0, 0.02, (12, 2))
+    audit = audit_of(
+        (replace(scan, name=str(number), pose=pose), points) for number, pose in enumerate(poses)
+    )
+    assert [(finding.kind, finding.scans) for finding in audit.findings()] == [("place", 12)]

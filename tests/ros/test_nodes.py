@@ -123,7 +123,7 @@ def test_the_segmenter_outlasts_bad_clouds_and_any_publisher(probe, street):
     probe.destroy_publisher(points)
     lossy = probe.source("points", reliability=ReliabilityPolicy.BEST_EFFORT)
     lossy.publish(
-        cloud_message(replace(good, fields={n: c[:6400] for n, c in good.fields.items()}, height=64))
+        cloud_message(replace(good, fields={n: c[::10][:6400] for n, c in good.fields.items()}, height=64))
     )
     probe.until(lambda: len(heard) == 3)
     assert (heard[2].height, heard[2].width) == (64, 100)

@@ -172,7 +172,10 @@ class Reduction:
 
     def _invert_sums(self, noisy: Value) -> None:
         """1 / (S·Σ_c A·D) for each sample, and their sum in `scale`: a quiet class has p = A·scale."""
-        for t in loop(self._passes):
+        for t in loop(where(noisy < 1, self._passes, 0)):  # then all samples are alike
+            row = self._by_pass.row(t)
+            row[self._scale] = 1 / row[self._mass]
+        for t in loop(where(noisy > 0, self._passes, 0)):
             row = self._by_pass.row(t)
             sums = [row[self._mass]] * self._samples
             for k in loop(noisy, sums):

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,8 +60,8 @@ def command(
     if source:
         play.append(str(source.absolute()))
     total = sum(map(len, ranges))
-    with Live(console=console, transient=True, auto_refresh=False) as live:
-        demo = Demo(play, model, scoring, say, _Progress(live, total))
+    with _Progress(total) as progress:
+        demo = Demo(play, model, scoring, say, progress.show)
         result = described(demo.run(), ranges)
     result.note_sensor(result.sources[0], 0, demo.sensor)
     counts = result.scan_counts()
@@ -87,10 +88,19 @@ def _for_street(
 class _Progress:
     """Shows the figures whenever more scans were scored: in place on a terminal, or else one by one."""
 
-    def __init__(self, live: Live, total: int) -> None:
-        self._live, self._total, self._shown = live, total, 0
+    def __init__(self, total: int) -> None:
+        self._live = Live(console=console, transient=True, auto_refresh=False)
+        self._total, self._shown = total, 0
 
-    def __call__(self, summary: Summary) -> None:
+    def __enter__(self) -> "_Progress":
+        self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):  # the terminal was closed, and the report must still be written
+            self._live.stop()
+
+    def show(self, summary: Summary) -> None:
         if summary.overall.scans <= self._shown:
             return
         self._shown = summary.overall.scans

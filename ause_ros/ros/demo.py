@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -78,7 +78,8 @@ class Demo:
         return lambda line: None if line.endswith(str(folder)) else self.say(line)
 
     def _on_figures(self, message: DiagnosticArray) -> None:
-        self.show(summary_of(message.status))
+        with suppress(OSError):  # the terminal was closed, and SIGHUP is on its way
+            self.show(summary_of(message.status))
 
     def _on_health(self, message: DiagnosticArray) -> None:
         for status in message.status:

@@ -57,9 +57,10 @@ def main() -> None:
             bool(figures.trusted and figures.trusted.points) for figures in summary.classes.values()
         )
         broken = summary.broken_promises()
-        rows.append([overall.precision or 0, overall.share, summary.overall.ece, classes, len(broken)])
+        row = overall.precision or 0, overall.share or 0, summary.overall.ece or 0
+        rows.append([*row, classes, len(broken)])
         print(
-            "{:5} {:10.3f} {:8.3f} {:6.3f} {:8}  {}".format(seed, *rows[-1][:4], "; ".join(broken)),
+            f"{seed:5} {row[0]:10.3f} {row[1]:8.3f} {row[2]:6.3f} {classes:8}  {'; '.join(broken)}",
             flush=True,
         )
     precision, share, ece, trusted_classes, broken_classes = np.array(rows, float).T

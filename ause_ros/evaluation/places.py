@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ause_ros.evaluation.profile import LEVEL, sampled_returns
+from ause_ros.metrics.partition import time_of
 from ause_ros.metrics.points import ScanInfo
 
 SECTORS, FAR = 72, 50.0  # of an outline: its sectors, and its reach in metres
@@ -31,7 +32,7 @@ class Place:
         returns = np.bincount(sector, minlength=SECTORS)
         sums = np.bincount(sector, np.log(flat[level].clip(max=FAR)), SECTORS)
         outline = np.where(returns > 0, (sums + np.log(FAR)) / (returns + 1), np.nan).astype(np.float32)
-        seconds = scan.stamp / 1e9 if scan.stamp else scan.number / 10
+        seconds = time_of(scan) / 1e9
         return cls(scan.source, seconds, None if scan.pose is None else scan.pose[:3, 3].copy(), outline)
 
 

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, Protocol, TypeVar
 
+from ause_ros.core.stamps import PERIOD
 from ause_ros.metrics.points import ScanInfo
 
 _TIME_BITS = 64
@@ -17,8 +18,8 @@ T = TypeVar("T", bound=Mergeable)
 
 
 def time_of(scan: ScanInfo) -> int:
-    """The scan's stamp in nanoseconds, or its number where stamps are zero."""
-    return (scan.stamp or scan.number) % 2**_TIME_BITS
+    """The scan's stamp in nanoseconds. Where stamps are zero, scans are taken to come at 10 Hz."""
+    return (scan.stamp or scan.number * PERIOD) % 2**_TIME_BITS
 
 
 class Partition(Generic[T]):

@@ -79,11 +79,10 @@ def test_a_long_drive_has_a_fixed_number_of_stretches_and_rows():
             kept.add(ScanInfo(str(number), number=number), points)  # as a simulator's, with no stamps
     assert MAX_STRETCHES / 2 < len(list(counts)) <= MAX_STRETCHES
     assert counts.of_class(1, "predictive")[1].sum(axis=(0, 1)).tolist() == [4500, 0, 1500]
-    assert len(timeline.rows()) == 750 <= MAX_ROWS
-    assert [(row.scan, row.scans, row.accuracy) for row in timeline.rows()[:2]] == [
-        ("0", 2, 0.75),
-        ("2", 2, 0.75),
-    ]
+    assert MAX_ROWS / 2 < len(timeline.rows()) <= MAX_ROWS
+    assert sum(row.scans for row in timeline.rows()) == 1500
+    second = timeline.rows()[1]  # rows have grown to 2^28 ns
+    assert (second.scan, second.time, second.scans, second.accuracy) == ("3", 0.3, 3, 0.75)
 
 
 def test_equal_stretches_give_the_t_interval_of_their_mean():

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ause_ros import Segmenter
+from ause_ros.core.classes import ClassSet
 from ause_ros.core.cloud import XYZ, Cloud
 from ause_ros.core.scan import Scan, Source
 from ause_ros.evaluation.settings import EvaluationSettings
@@ -111,6 +112,15 @@ def planted(scans: list[np.ndarray], data_set: str, segmenter: Segmenter, seed: 
     return found, len(episodes) - len(found)
 
 
+def unknown(drive: list[Labelled], data_set: str, found: Survey) -> str:
+    """How many of the listed objects are mostly of ids that stand for none of the model's classes."""
+    labels = ClassSet.load(f"{data_set}-as-semantickitti")
+    ids = [drive[sighting.scan.position][1][sighting.found.indices] for sighting in found.objects]
+    outside = sum(np.mean(labels.indices(own) == 0) > 0.5 for own in ids)
+    usual = np.mean(np.concatenate([labels.indices(own[p[:, :3].any(axis=1)]) == 0 for p, own in drive]))
+    return f"{outside} of {len(ids)} are of no class, as {usual:.0%} of all points are"
+
+
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("drives", type=Path, nargs="+", metavar="DRIVE")
@@ -124,7 +134,9 @@ def main() -> None:
         points = [points for points, _ in scans]
         print(drive.name)
         estimates(scans[:: arguments.every], data_set, segmenter)
-        print(f"  episodes on the clean drive: {[e.drift for e in surveyed(points, segmenter).episodes]}")
+        clean = surveyed(points, segmenter)
+        print(f"  episodes on the clean drive: {[episode.drift for episode in clean.episodes]}")
+        print(f"  unknown objects: {unknown(scans, data_set, clean)}")
         trials = [planted(points, data_set, segmenter, seed) for seed in range(arguments.trials)]
         counts = {kind: sum(kind in found for found, _ in trials) for kind in ("haze", "azimuth", "beam")}
         print(

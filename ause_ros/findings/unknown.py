@@ -12,8 +12,8 @@ from ause_ros.findings.context import box_of
 from ause_ros.findings.finding import Corner
 from ause_ros.metrics.points import ScoredPoints
 
-# Models differ in the scale of their model uncertainty, so it is taken relative to the scan's mean.
-HIGH = 4.0  # times that mean, on average over a cell
+# Models differ in the scale of their model uncertainty, so it is judged against the rest of the scan.
+DEVIATIONS = 3.0  # above the scan's mean, and at least twice that mean, for the mean of a cell
 MIN_POINTS = 15
 MIN_HEIGHT, MAX_LENGTH = 0.3, 8.0  # m; anything flatter or longer is a border between surfaces
 MAX_OBJECTS = 5  # a scan
@@ -70,15 +70,20 @@ def unknown_objects(points: ScoredPoints, names: Sequence[str]) -> list[UnknownO
 @compiled
 def _suspects(cells: grid.Grid, uncertainty: np.ndarray) -> np.ndarray:
     """1 for the uncertain points of cells that are uncertain as a whole, which a thin border is not."""
-    sums = np.zeros(len(cells.keys))
+    sums, squares = np.zeros(len(cells.keys)), 0.0
     for cell in range(len(sums)):
         for at in range(cells.starts[cell], cells.starts[cell + 1]):
-            sums[cell] += uncertainty[cells.order[at]]
-    suspect, mean = np.zeros(len(uncertainty), np.uint16), sums.sum() / max(len(cells.order), 1)
+            value = np.float64(uncertainty[cells.order[at]])
+            sums[cell] += value
+            squares += value * value
+    count = max(len(cells.order), 1)
+    mean = sums.sum() / count
+    rise = max(DEVIATIONS * np.sqrt(max(squares / count - mean**2, 0)), mean)
+    suspect = np.zeros(len(uncertainty), np.uint16)
     for cell in range(len(sums)):
         start, stop = cells.starts[cell], cells.starts[cell + 1]
-        if sums[cell] > HIGH * mean * (stop - start) > 0:
+        if sums[cell] > (mean + rise) * (stop - start):
             own = cells.order[start:stop]
-            uncertain = own[uncertainty[own] > mean]
+            uncertain = own[uncertainty[own] > mean + rise / 2]
             suspect[uncertain] = 2 * len(uncertain) > len(own)
     return suspect

@@ -28,7 +28,7 @@ BUSY = 0.4  # a band or sector counts if it has this share of the fullest one's 
 COMMON = 0.05  # a class counts if it has this share of the points, both in the baseline and now
 LESS_SURE = 0.3  # the rise in a class's mean uncertainty
 MORE_HAZE = 0.025  # the rise in the share of near returns
-LOST = 0.35  # a beam is lost if under this share of its points is left
+LOST = 0.45  # a beam is lost if under this share of its points is left
 BLURS = (1.5, 2.5, 4, 7, 12)  # in fine bins: about half the spacing of the beams, from 0.3 to 2.5 degrees
 MIN_FLANK = 35  # fine bins on each side of a notch, enough for a beam and a gap of a sparse sensor
 

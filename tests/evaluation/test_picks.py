@@ -49,7 +49,7 @@ def test_no_episode_is_picked_twice_while_other_scans_are_left():
     picks = pick(4, steps, [Episode(steps[0] + steps[1] + steps[2], {"haze": "fog"})], [])
     assert positions(picks) == [1, 4, 3, 2]
     assert picks[0].reason.endswith("drift in haze")
-    assert "0.02, or 0.3 times" in picks[1].reason
+    assert "0.02, 0.3 times" in picks[1].reason
 
 
 def test_an_object_is_listed_once_and_its_scan_is_picked():

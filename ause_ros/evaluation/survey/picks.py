@@ -13,6 +13,7 @@ MAX_OBJECTS = 12
 SAME_OBJECT = 3.0  # m between centres
 IN_VIEW = 30.0  # m: without poses, scans that are nearer than this may show the same object
 RIDING = 4.0  # m: an object that stays this near the sensor is part of the vehicle
+HIGH = 1.05  # times the median uncertainty; a scan under this is picked for its place
 SPACINGS = (80.0, 40.0, 20.0, 10.0, STEP)  # m between picks: each is used until no scan is left for it
 
 
@@ -87,7 +88,6 @@ def _candidates(steps: list[Step], episodes: list[Episode], objects: list[Sighti
 
 
 def _uncertain(scan: SurveyedScan, usual: float) -> str:
-    return (
-        f"the highest {scan.measure} uncertainty of the places left: "
-        f"{scan.uncertainty:.3g}, or {scan.uncertainty / usual:.1f} times the drive's median"
-    )
+    ratio = scan.uncertainty / usual
+    lead = "among the most uncertain" if ratio >= HIGH else "another part of the drive"
+    return f"{lead}: {scan.measure} uncertainty {scan.uncertainty:.2g}, {ratio:.1f} times the drive's median"

@@ -90,7 +90,8 @@ def _describe(found: Calibration, merged: ClassSet, before: float) -> None:
     if not found.trusted:
         warn("no class is trusted, so this model trusts no point")
     say(
-        f"{percent(found.trusted)} of the points are trusted, at a precision of {100 * found.target:g}%. "
+        f"{percent(found.trusted)} of the points are trusted. "
+        f"Their promised precision is {100 * found.target:g}%.\n"
         "The promise is for data like these scans: the same sensor, weather and kind of place."
     )
 

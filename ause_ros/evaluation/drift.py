@@ -27,6 +27,7 @@ SECTOR_FEWER = 0.25  # the same for a sector: a parked car's windows and paint s
 BUSY = 0.4  # a band or sector counts if it has this share of the fullest one's points
 COMMON = 0.05  # a class counts if it has this share of the points, both in the baseline and now
 LESS_SURE = 0.3  # the rise in a class's mean uncertainty
+LESS_SURE_OVERALL = 0.05  # what that must add to the mean of all points: small classes vary more by street
 MORE_HAZE = 0.025  # the rise in the share of near returns
 LOST = 0.45  # a beam is lost if under this share of its points is left
 BLURS = (1.5, 2.5, 4, 7, 12)  # in fine bins: about half the spacing of the beams, from 0.3 to 2.5 degrees
@@ -72,7 +73,7 @@ def drift(baseline: ProfileFigures, now: ProfileFigures) -> dict[str, str]:
             for name, entry in now.classes.items()
             if (then := baseline.classes.get(name))
             and min(then.share, entry.share) >= COMMON
-            and entry.uncertainty - then.uncertainty > LESS_SURE
+            and entry.uncertainty - then.uncertainty > max(LESS_SURE, LESS_SURE_OVERALL / entry.share)
         ],
     }
     return {kind: "; ".join(descriptions) for kind, descriptions in moved.items() if descriptions}

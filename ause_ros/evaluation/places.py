@@ -51,14 +51,15 @@ class Places:
     def distances(self, start: int, to: slice = slice(None)) -> np.ndarray:
         """Metres from one scan to others. Scans of other sources are infinitely far away.
 
-        Without poses it is 0 between scans that show the same view, and else a guess from their stamps.
+        Without poses it is a guess: under `STEP` for scans that show the same view, and else from stamps.
         """
         measured = np.linalg.norm(self._positions[to] - self._positions[start], axis=1)
         same_source = self._sources[to] == self._sources[start]
         guessed = np.where(
             same_source, STEP + SPEED * np.abs(self._seconds[to] - self._seconds[start]), np.inf
         )
-        guessed[_difference(self._outlines[to], self._outlines[start]) < SAME_VIEW] = 0
+        by_view = STEP * _difference(self._outlines[to], self._outlines[start]) / SAME_VIEW
+        guessed = np.where(by_view < STEP, by_view, guessed)
         return np.where(same_source & np.isfinite(measured), measured, guessed)
 
     def stretches(self) -> np.ndarray:

@@ -16,6 +16,7 @@ TEMPERATURES = 2 ** np.linspace(-2, 2, 9)  # at which a sample is segmented; the
 FIT_POINTS = 100_000  # are plenty for one temperature
 MIN_SHARE = 0.02  # a threshold that keeps less of a class's predictions is of no use
 MORE_DATA = (1.5, 2, 3, 5, 10, 20, 50, 100)  # factors that are tried for a class with too little evidence
+_ADD_SCANS = f"add scans that show it, from more than {MIN_STRETCHES} places"
 _TINY = 1e-7
 
 
@@ -109,7 +110,7 @@ def fit_threshold(found: Predictions, stretch: np.ndarray, index: int, target: f
     """
     own = found.predicted == index
     if not own.any():
-        return Trust(0, 0, reason="it was never predicted: add scans that show it, from several places")
+        return Trust(0, 0, reason=f"it was never predicted: {_ADD_SCANS}")
     curve = _curve(found, own, stretch)
     kept, precision = curve.kept.sum(axis=0), curve.precision()
     evidence = round(kept[-1]), round(float(effective_stretches(curve.kept[:, -1])), 1)
@@ -117,16 +118,13 @@ def fit_threshold(found: Predictions, stretch: np.ndarray, index: int, target: f
     if (at := highest(useful & (curve.lower_bound() >= target))) is not None:
         return Trust(*evidence, float(curve.thresholds[at]), float(kept[at] / kept[-1]), float(precision[at]))
     best = float(precision[useful].max())
-    if best > target:
-        reason, more_scans = _too_little(curve, useful, target, scans)
-        return Trust(*evidence, reason=reason, more_scans=more_scans)
     if index not in found.truth:
-        reason = "no point has this label: add scans that show it, from several places"
-    elif evidence[1] < MIN_STRETCHES:
-        reason = f"its most certain points are {_percent(best)} right, but from too few places to tell"
+        reason, more_scans = f"no point has this label: {_ADD_SCANS}", None
+    elif best > target:
+        reason, more_scans = _too_little(curve, useful, target, scans)
     else:
-        reason = f"even its most certain points are only {_percent(best)} right: it needs a better model"
-    return Trust(*evidence, reason=reason)
+        reason, more_scans = _too_poor(best, evidence[1], scans)
+    return Trust(*evidence, reason=reason, more_scans=more_scans)
 
 
 def _curve(found: Predictions, own: np.ndarray, stretch: np.ndarray) -> PrecisionCurve:
@@ -149,5 +147,10 @@ def _too_little(
     return f"too little evidence, as {cause}: it needs over {MORE_DATA[-1]} times these scans", None
 
 
-def _percent(share: float) -> str:
-    return f"{math.floor(100 * share)}%"
+def _too_poor(best: float, stretches: float, scans: int) -> tuple[str, int | None]:
+    """The same for a class whose precision is at `best` short of the target."""
+    poor = f"even its most certain points are only {math.floor(100 * best)}% right"
+    if stretches >= MIN_STRETCHES:
+        return f"{poor}: it needs a better model", None
+    more = math.ceil((MIN_STRETCHES / stretches - 1) * scans)
+    return f"{poor}, but it was seen in few places: about {more} more scans would settle it", more

@@ -15,6 +15,7 @@ IN_VIEW = 30.0  # m: without poses, scans that are nearer than this may show the
 RIDING = 4.0  # m: an object that stays this near the sensor is part of the vehicle
 HIGH = 1.05  # times the median uncertainty; a scan under this is picked for its place
 SPACINGS = (80.0, 40.0, 20.0, 10.0, STEP)  # m between picks: each is used until no scan is left for it
+WITHIN_A_PLACE = (2.0, 1.0, 0.5, 0.0)  # m, once every place has been picked
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,10 @@ def pick(count: int, steps: list[Step], episodes: list[Episode], objects: list[S
     episode_of = np.array([_episode_number(episodes, candidate.scan) for candidate in candidates])
     nearest, repeats = np.full(len(candidates), np.inf), np.zeros(len(candidates), bool)
     picked: list[int] = []
-    for new_episodes_only, spacing in [*product((True, False), SPACINGS), (True, 0), (False, 0)]:
+    for new_episodes_only, spacing in [
+        *product((True, False), SPACINGS),
+        *product((True, False), WITHIN_A_PLACE),
+    ]:
         while len(picked) < count:
             free = np.flatnonzero((nearest >= spacing) & ~(repeats & new_episodes_only))
             if not len(free):

@@ -31,6 +31,7 @@ LESS_SURE_OVERALL = 0.05  # what that must add to the mean of all points: small 
 MORE_HAZE = 0.025  # the rise in the share of near returns
 LOST = 0.45  # a beam is lost if under this share of its points is left
 BLURS = (1.5, 2.5, 4, 7, 12)  # in fine bins: about half the spacing of the beams, from 0.3 to 2.5 degrees
+_BLUR_SPECTRA = np.exp(-2 * (np.pi * np.outer(BLURS, np.fft.rfftfreq(FINE_BINS))) ** 2)  # of Gaussians
 MIN_FLANK = 35  # fine bins on each side of a notch, enough for a beam and a gap of a sparse sensor
 
 
@@ -117,25 +118,25 @@ def _lost_beams(baseline: list[list[float]], recent: list[list[float]]) -> list[
     """
     if not (baseline and recent and any(baseline[0])):
         return []
-    spectra = np.fft.rfft([baseline, recent])
-    left, elevation = 1.0, 0.0
-    for width in BLURS:
-        blur = np.exp(-2 * (np.pi * width * np.fft.rfftfreq(FINE_BINS)) ** 2)  # a Gaussian's spectrum
-        then, now = np.fft.irfft(spectra * blur)
-        notches = _notches(then, now, width).min(axis=0)
-        if notches.min() < left:
-            left, elevation = notches.min(), (notches.argmin() + 0.5) * FINE_STEP - FINE_LIMIT
+    blurred = np.fft.irfft(np.fft.rfft([baseline, recent]) * _BLUR_SPECTRA[:, None, None])
+    notches = [_notch(then, now, width) for width, (then, now) in zip(BLURS, blurred, strict=True)]
+    left, position = min(notches)
     if left > LOST:
         return []
+    elevation = (position + 0.5) * FINE_STEP - FINE_LIMIT
     return [f"almost no returns at an elevation of {elevation:.1f} degrees, as from a lost beam"]
 
 
-def _notches(then: np.ndarray, now: np.ndarray, width: float) -> np.ndarray:
-    """In each fine bin, the share of the usual points that is left, over the least share on its flanks."""
+def _notch(then: np.ndarray, now: np.ndarray, width: float) -> tuple[float, int]:
+    """At the deepest notch: the share of the points that is left, over that on its flanks, and its bin."""
     floor = 0.3 * (then**2).sum() / then.sum()  # emptier bins than this hold no beam
     left = np.minimum((now + floor / 10) / (then + floor / 10), 1)
+    low = (then > floor) & (left <= LOST)
+    if not low.any():
+        return 1, 0
     flank = int(max(11 * width, MIN_FLANK)) | 1
     least, away = minimum_filter1d(left, flank), int(3 * width) + flank // 2
     beside = np.minimum(np.roll(least, away, axis=1), np.roll(least, -away, axis=1))
     below_another = np.roll(maximum_filter1d(then, flank), -away, axis=1) > floor  # the top beam may see sky
-    return np.where((then > floor) & below_another & (beside > 0.5), left / np.maximum(beside, 0.5), 1)
+    depths = np.where(low & below_another & (beside > 0.5), left / np.maximum(beside, 0.5), 1).min(axis=0)
+    return depths.min(), int(depths.argmin())

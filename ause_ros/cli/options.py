@@ -18,7 +18,7 @@ Sources = Annotated[
     list[Path], typer.Argument(help="Bags, or folders of scans or of whole data sets.", metavar="SOURCE...")
 ]
 OptionalSource = Annotated[
-    Path | None, typer.Argument(help="A bag, or a folder of scans. None: a simulated street.")
+    Path | None, typer.Argument(help="A bag, or a folder of scans. Without one, a street is simulated.")
 ]
 Params = Annotated[Path | None, typer.Option(help="The nodes' parameter file. Options override it.")]
 Gates = Annotated[
@@ -41,7 +41,7 @@ class Given(dict[str, Any]):
         return defaults.updated({**(parameters_for(defaults, params) if params else {}), **self})
 
     def arguments(self) -> list[str]:
-        """As they could be typed again."""
+        """These settings as command-line arguments, for a child process."""
         return [f"{flag(n)}={','.join(v) if isinstance(v, list) else v}" for n, v in self.items()]
 
 
@@ -76,20 +76,19 @@ def with_settings(without: tuple[str, ...] = (), **groups: Settings) -> Callable
 
 
 def flag(name: str) -> str:
+    """The option of a setting, such as `--sensor.min-range` for `sensor.min_range`."""
     return "--" + name.replace("_", "-")
 
 
 def _option(key: str, name: str, spec: Field[Any], default: Any) -> inspect.Parameter:
     listed = get_origin(spec.type) is tuple
     kind: Any = get_args(spec.type)[0] if listed else spec.type
-    shown = ",".join(map(str, default)) if listed else str(default).lower() if kind is bool else str(default)
-    about = " ".join(
-        filter(
-            None,
-            [spec.metadata["about"], ", ".join(spec.metadata["choices"]), shown and f"[default: {shown}]"],
-        )
-    )
-    metavar = {str: "TEXT", bool: "true|false"}.get(kind, "N") + ",..." * listed
+    shown = ",".join(map(str, default)) if listed else str(default)
+    parts = [spec.metadata["about"], ", ".join(spec.metadata["choices"])]
+    if shown:
+        parts.append(f"[default: {shown.lower() if kind is bool else shown}]")
+    about = " ".join(part for part in parts if part)
+    metavar = {str: "TEXT", bool: "true|false"}.get(kind, "N") + (",..." if listed else "")
     option = typer.Option(flag(name), help=about, metavar=metavar)
     return inspect.Parameter(
         key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]

@@ -16,7 +16,7 @@ from ause_ros.core.transforms import TransformTree
 from ause_ros.evaluation.ledger import Ledger, Outcome, scan_key
 from ause_ros.evaluation.predictions import PredictionReader
 from ause_ros.evaluation.profile import Profile
-from ause_ros.evaluation.result import Result
+from ause_ros.evaluation.result import Result, ScanErrors
 from ause_ros.evaluation.settings import EvaluationSettings
 from ause_ros.findings.audit import Audit
 from ause_ros.findings.finding import Finding
@@ -104,7 +104,7 @@ class Evaluator:
         found = result.audit.add(scan, points)
         scored = points.truth != IGNORED
         size, wrong = map(int, map(np.count_nonzero, (scored, scored & (points.truth != points.predicted))))
-        row = {
+        row: ScanErrors = {
             "scan": scan.name,
             "points": size,
             "error_rate": wrong / max(size, 1),

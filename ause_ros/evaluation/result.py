@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from ause_ros.core.classes import ClassSet
 from ause_ros.core.files import replacing
@@ -27,6 +27,24 @@ FILE = result_file.FILE
 WORST_SCANS, FAULTS_NAMED = 10, 1000
 
 
+class ScanErrors(TypedDict):
+    """A row of `worst_scans`."""
+
+    scan: str
+    points: int  # that were scored
+    error_rate: float
+    confident_error_points: int
+
+
+class ClassPair(TypedDict):
+    """A row of `class_pairs`: the findings of single scans that have these two classes."""
+
+    truth: str
+    predicted: str
+    findings: int
+    points: int
+
+
 @dataclass
 class Result:
     """The counts, findings and warnings of any number of scans."""
@@ -40,7 +58,7 @@ class Result:
     timeline: Timeline = field(default_factory=Timeline)
     ledger: Ledger = field(default_factory=Ledger)
     label_map: LabelMap | None = None  # format 1 has none
-    worst_scans: list[dict[str, Any]] = field(default_factory=list)
+    worst_scans: list[ScanErrors] = field(default_factory=list)
     faults: list[tuple[str, str]] = field(default_factory=list)  # scan, reason
     counts: Counter[str] = field(default_factory=Counter)  # unreadable scans, and labels without a scan
     digest: int = 0  # of the number and the sum of each scan's labels
@@ -95,7 +113,7 @@ class Result:
         others = self.counts + self.ledger.counts()
         return {"evaluated": self.scans, "skipped": 0, **dict(sorted(others.items()))}
 
-    def class_pairs(self) -> list[dict[str, Any]]:
+    def class_pairs(self) -> list[ClassPair]:
         """The confident errors of each pair of classes, with the most points first."""
         pairs = sorted(self.pairs.items(), key=lambda item: (-item[1][1], item[0]))
         return [{"truth": t, "predicted": p, "findings": n, "points": size} for (t, p), (n, size) in pairs]
@@ -133,7 +151,7 @@ class Result:
         if found:
             self.sensors[source] = min(self.sensors.get(source, (number, found)), (number, found))
 
-    def note_scans(self, rows: list[dict[str, Any]]) -> None:
+    def note_scans(self, rows: list[ScanErrors]) -> None:
         """Keep those of some scans that have the highest error rates so far."""
         worst = sorted([*self.worst_scans, *rows], key=lambda s: (-s["error_rate"], s["scan"], s["points"]))
         self.worst_scans = worst[:WORST_SCANS]

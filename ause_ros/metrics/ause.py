@@ -17,13 +17,13 @@ MAX_CLASSES = 1024
 
 @dataclass(frozen=True)
 class Scores:
-    """One entry a class index; NaN where undefined. Only `ok` classes have an AUSE."""
+    """Arrays with one entry for each class index, and NaN where undefined. Only `ok` classes have an AUSE."""
 
     status: tuple[str, ...]
     support: np.ndarray  # points with this class as truth or as prediction
     iou: np.ndarray
     ause: np.ndarray
-    bound: np.ndarray  # on the error that binning can have caused
+    bound: np.ndarray  # the most that binning can have moved the AUSE
     chance: np.ndarray  # the AUSE of a constant uncertainty
     skill: np.ndarray  # 1 - AUSE / chance: 1 is the oracle, 0 is random order
 
@@ -36,13 +36,13 @@ class Scores:
                 iou[c] = ranking.hits / ranking.points
             if status[c] == OK:
                 ause[c], bound[c], chance[c] = ranking.ause(), ranking.bound(), ranking.chance()
-        skill = 1 - ause / np.where(iou == 1, 1, chance)  # a flawless class has nothing to rank
+        skill = 1 - ause / np.where(iou == 1, 1, chance)  # without errors, chance is 0 and skill is 1
         support = np.array([ranking.points for ranking in rankings])
         return cls(status, support, iou, ause, bound, chance, skill)
 
 
 def status_of(points: int, right: int, min_points: int) -> str:
-    """Of a class with so many points as truth or prediction, and so many of them right."""
+    """The status of a class that has `points` as truth or prediction, of which `right` are right."""
     if points < max(min_points, 1):
         return TOO_FEW if points else ABSENT
     return OK if right else NEVER_CORRECT

@@ -60,7 +60,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     recall: float | None = None
     chance: float | None = None  # the AUSE of a constant uncertainty
     ause: ByMeasure
-    bound: ByMeasure = {}  # on the error of the AUSE that binning can have caused
+    bound: ByMeasure = {}  # the most that binning can have moved the AUSE
     skill: ByMeasure  # 1 - AUSE / chance
     paper_scale: ByMeasure = {}
     ece: float | None = None

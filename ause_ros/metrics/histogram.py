@@ -70,7 +70,7 @@ def count(counts: np.ndarray, truth: np.ndarray, predicted: np.ndarray, bins: np
 
 
 def coarsened(counts: np.ndarray) -> np.ndarray:
-    """Fine counts as coarse ones. Coarse counts are copied."""
+    """A copy of `counts` in coarse bins."""
     merged = empty_counts(*counts.shape[:-2], bits=COARSE)
     _merge_bins(counts.reshape(-1, 2), merged.reshape(-1, 2))
     return merged

@@ -12,9 +12,9 @@ from ause_ros.metrics.histogram import RIGHT, WRONG, bin_values
 class Ranking:
     """Groups of tied points, the most certain first. Within a group the order is random."""
 
-    right: np.ndarray
-    size: np.ndarray
-    uncertainty: np.ndarray
+    right: np.ndarray  # the right points in each group
+    size: np.ndarray  # all points in each group
+    uncertainty: np.ndarray  # of each group
 
     @classmethod
     def of(cls, counts: np.ndarray) -> "Ranking":
@@ -32,7 +32,7 @@ class Ranking:
         return int(self.right.sum())
 
     def ause(self) -> float:
-        """The mean over k of oracle(k) − sparsification(k)."""
+        """The mean of oracle(k) − sparsification(k), where k runs over the number of points kept."""
         return max(self._oracle_area() - _area(self.right, self.size), 0.0)
 
     def chance(self) -> float:
@@ -52,10 +52,11 @@ class Ranking:
         return self._mean_over(kept, self.right / self.size)
 
     def oracle(self, kept: np.ndarray) -> np.ndarray:
+        """`sparsification` if the wrong points were removed first."""
         return np.minimum(1, self.hits / (kept * self.points))
 
     def remaining_uncertainty(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Its mean and standard deviation."""
+        """The mean and the standard deviation of the uncertainty in the most certain `kept` share."""
         mean = self._mean_over(kept, self.uncertainty)
         return mean, np.sqrt(np.maximum(self._mean_over(kept, self.uncertainty**2) - mean**2, 0))
 
@@ -68,7 +69,7 @@ class Ranking:
 
 
 def _area(right: np.ndarray, size: np.ndarray) -> float:
-    """The mean of r(k) / k.
+    """The mean over k of r(k) / k, where r(k) is the expected number of right points in the first k.
 
     A group of n points with a share ρ right, after K points with R right, adds
     Σ_j (R + jρ) / (K + j) = ρn + (R − ρK)·(H_{K+n} − H_K), and H_k is digamma(k + 1) plus a constant.

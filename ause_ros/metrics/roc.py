@@ -14,10 +14,12 @@ STEPS = 20
 
 @dataclass(frozen=True)
 class Roc:
-    density: np.ndarray  # 0, 0.05, ..., 1
+    """The error rate among the most confident points, as their share grows."""
+
+    density: np.ndarray  # that share: 0, 0.05, ..., 1
     error_rate: np.ndarray
-    auc: float
-    optimal_auc: float
+    auc: float  # the area under `error_rate`; lower is better
+    optimal_auc: float  # that of a perfect confidence
 
     @classmethod
     def of(cls, ranking: Ranking) -> "Roc":
@@ -36,10 +38,15 @@ def confidence_roc(
     adjust_scale: bool = True,
     roi: ArrayLike | None = None,
 ) -> Roc:
-    """For range maps of one shape. A pixel is wrong if it is off by a factor of 1 + `threshold`.
+    """How well `confidence` ranks the errors of a range map. All maps have one shape, such as (H, W).
 
+    `estimate` and `truth` have the same unit. A pixel is wrong if it is off by a factor of 1 + `threshold`.
     Pixels outside `roi`, or whose estimate or truth is not finite and positive, are left out.
     A NaN confidence is the lowest. `adjust_scale` first fits the estimate's scale by least squares.
+
+    >>> roc = confidence_roc([0.9, 0.1], estimate=[10, 30], truth=[10, 20], adjust_scale=False)
+    >>> roc.error_rate[[10, 20]].tolist()
+    [0.0, 0.5]
     """
     maps = [np.asarray(values, float) for values in (confidence, estimate, truth)]
     inside = np.ones(maps[0].shape, bool) if roi is None else np.asarray(roi) != 0
@@ -55,5 +62,5 @@ def confidence_roc(
     if adjust_scale:
         estimated = estimated * (estimated @ true / (estimated @ estimated))
     right = np.maximum(estimated / true, true / estimated) < 1 + threshold
-    doubt, group = np.unique(np.where(np.isnan(sure), np.inf, -sure), return_inverse=True)
-    return Roc.of(Ranking(np.bincount(group, right), np.bincount(group), doubt))
+    uncertainty, group = np.unique(np.where(np.isnan(sure), np.inf, -sure), return_inverse=True)
+    return Roc.of(Ranking(np.bincount(group, right), np.bincount(group), uncertainty))

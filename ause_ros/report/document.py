@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from ause_ros import __version__
 from ause_ros.evaluation.profile import ProfileFigures
 from ause_ros.evaluation.report_file import FORMAT, read_part, report_file
-from ause_ros.evaluation.result import Result
+from ause_ros.evaluation.result import ClassPair, Result, ScanErrors
 from ause_ros.metrics.figures import Summary
 from ause_ros.metrics.summary import KEPT
 from ause_ros.metrics.timeline import TimelineRow
@@ -37,8 +37,8 @@ class Report(Summary, frozen=True, kw_only=True):
     recent: Summary | None  # the monitor's window
     curves_kept: list[float]  # the share of the points that remains at each step of a curve
     confident_errors: list[dict[str, Any]]
-    class_pairs: list[dict[str, Any]]
-    worst_scans: list[dict[str, Any]]
+    class_pairs: list[ClassPair]
+    worst_scans: list[ScanErrors]
     profile: ProfileFigures
     labels_digest: str | None = None  # of every labelled point and its label
     lost: list[str] = field(default_factory=list)  # the warnings that tell of lost input

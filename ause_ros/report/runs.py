@@ -15,7 +15,8 @@ from ause_ros.evaluation.result import Result
 from ause_ros.report.folder import FILES, check_folder, write_report
 
 RUNS, PARTIAL = "runs", "partial"  # folders beside the report
-MAX_RUNS = 100  # a monitor that has saved this many saves only a run that is longer than all of them
+# Two models on one topic would end a run with every scan. After MANY_RUNS, such short runs are not saved.
+MANY_RUNS, SHORT_RUN = 100, 3
 
 
 class _Stored(msgspec.Struct):
@@ -28,7 +29,7 @@ class _Stored(msgspec.Struct):
 
 
 def is_poorer(result: Result, folder: Path) -> bool:
-    """Whether `result` has fewer scans than the report in `folder`, or is alone partial or drifted."""
+    """Whether the report in `folder` has more scans, or is complete or healthy where `result` is not."""
     with suppress(InputError):  # there is none, or it is damaged
         stored = read_part(folder / FILE, _Stored)
         fewer = (
@@ -55,16 +56,14 @@ class RunFolder:
         file = report_file(Path(baseline).expanduser())
         self._holds_baseline = bool(baseline) and file.resolve() == (out / FILE).resolve()
         self._folders: dict[int, Path] = {}  # where each run was last saved
-        self._longest = 0
 
     def save(self, live: LiveEvaluation, requested: bool = False) -> Path | None:
         """Write the current run's report, and return its folder. None: there was nothing worth saving."""
         live.drift()  # the last few scans may not have been judged yet
         result = live.counted()
         size = int(result.profile.scans[0])
-        if not requested and (not size or (len(self._folders) >= MAX_RUNS and size <= self._longest)):
+        if not requested and size < (SHORT_RUN if len(self._folders) >= MANY_RUNS else 1):
             return None
-        self._longest = max(self._longest, size)
         folder = self._folders.get(live.run)
         if folder == self.out and result.drift and not requested and not self._stored_drifted():
             folder = self._new_folder()  # the healthy part of this run stays, as a baseline

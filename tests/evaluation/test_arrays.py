@@ -11,7 +11,7 @@ from ause_ros import InputError
 from ause_ros.core.classes import ClassSet
 from ause_ros.evaluation import arrays
 from ause_ros.evaluation.arrays import Scorer, score
-from ause_ros.metrics import ause
+from ause_ros.metrics import ause, roc
 from tests.scenes import exact_ause
 
 RNG = np.random.default_rng(0)
@@ -20,7 +20,7 @@ LOGITS = RNG.normal(0, 1, (5, 3000, 4)) + np.eye(4)[LABELS]
 PASSES = softmax(LOGITS, axis=-1)
 
 
-@pytest.mark.parametrize("module", [arrays, ause])
+@pytest.mark.parametrize("module", [arrays, ause, roc])
 def test_the_examples_hold(module):
     assert doctest.testmod(module).failed == 0
 

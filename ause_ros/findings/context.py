@@ -7,7 +7,6 @@ from ause_ros.findings.grid import is_place
 from ause_ros.metrics.points import ScoredPoints
 
 OWN_POINTS, OTHER_POINTS = 800, 2000  # the most that are kept, of the finding and of its surroundings
-MARGIN = 2.0  # m of surroundings on each side, and more around a large finding
 CONTEXT = np.dtype(
     [
         ("uncertainty", "f4"),
@@ -26,6 +25,12 @@ def context(points: ScoredPoints, indices: np.ndarray) -> np.ndarray:
     records, uncertainty = np.empty(OWN_POINTS + OTHER_POINTS, CONTEXT), points.uncertainty["predictive"]
     own = indices.astype(np.int32, copy=False)
     return records[: _fill(records, points.xyz, points.truth, points.predicted, uncertainty, own)]
+
+
+@compiled
+def margin(distance: float) -> float:
+    """Metres of surroundings on each side. Far from the sensor, points are sparse and more is needed."""
+    return min(2 + 0.15 * distance, 8.0)
 
 
 @compiled
@@ -54,7 +59,7 @@ def _fill(
     """Returns the number of records."""
     low, high = box_of(xyz, indices)
     x, y, z = (low + high) / np.float32(2)
-    reach = np.float32(min(0.6 * (high - low).max() + MARGIN, 2**15 * UNIT))
+    reach = np.float32(min(0.6 * (high - low).max() + margin(np.hypot(x, y)), 2**15 * UNIT))
     own = _thinned(xyz, indices, OWN_POINTS)
     chosen = np.concatenate((own, _thinned(xyz, _around(xyz, x, y, z, reach, indices), OTHER_POINTS)))
     for row, i in enumerate(chosen):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ause_ros.findings import cells, votes
 from ause_ros.findings.across_scans import Candidate
-from ause_ros.findings.context import CONTEXT, MARGIN, NO_CONTEXT, UNIT
+from ause_ros.findings.context import CONTEXT, NO_CONTEXT, UNIT, margin
 from ause_ros.findings.finding import Finding
 
 MAX_REACH = 14  # cells from the centre
@@ -16,7 +16,7 @@ def sketch(finding: Finding, candidate: Candidate, classes: int, threshold: floa
     pose = next(pose for name, pose in candidate.drive.scans if name == finding.scan)
     centre, level = pose[:3, :3] @ finding.center + pose[:3, 3], candidate.cell_votes.level
     size, extent = cells.SIZE * 2**level, np.subtract(finding.high, finding.low)
-    reach = min(int((0.6 * extent.max() + MARGIN) / size) + 1, MAX_REACH)
+    reach = min(int((0.6 * extent.max() + margin(0.0)) / size) + 1, MAX_REACH)
     keys, values = candidate.cell_votes.winners(
         cells.cube(centre, reach, level), classes, candidate.group.pair
     )

@@ -42,7 +42,8 @@ def grade(figures: Figures | BandFigures) -> str:
     """How far predictions of a class can be relied on, by its IoU."""
     if figures.status not in (OK, NEVER_CORRECT) or figures.iou is None:
         return UNKNOWN
-    return RELIABLE if figures.iou >= RELIABLE_IOU else MIXED if figures.iou >= MIXED_IOU else UNRELIABLE
+    iou = round(figures.iou, 2)  # as the page shows it
+    return RELIABLE if iou >= RELIABLE_IOU else MIXED if iou >= MIXED_IOU else UNRELIABLE
 
 
 def _headline(report: Report) -> str:

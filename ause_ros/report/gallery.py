@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import binary_dilation, distance_transform_edt
 
-from ause_ros.findings.context import UNIT
+from ause_ros.findings.context import UNIT, margin
 from ause_ros.report.colours import heat
 
 HEIGHT, WIDTH = 150, 200
@@ -42,12 +42,11 @@ def pictures(
         u, v = context["u"].astype(float), context["v"].astype(float)
         return _range_views(u / _ASPECT, v, np.zeros(len(u)), found, colours)
     right, ahead, up = _from_sensor(np.column_stack([context[axis] * UNIT for axis in "xyz"]), centre)
+    distance = float(np.hypot(centre[0], centre[1]))
     return [
-        *_range_views(
-            *_angles(right, ahead + np.hypot(centre[0], centre[1]), up + centre[2], found), found, colours
-        ),
-        _plan("from above", right, ahead, -up, found, main),
-        _plan("from the side", ahead, up, -right, found, main),
+        *_range_views(*_angles(right, ahead + distance, up + centre[2], found), found, colours),
+        _plan("from above", (right, ahead, -up), found, main, margin(distance)),
+        _plan("from the side", (ahead, up, -right), found, main, margin(distance)),
     ]
 
 
@@ -67,7 +66,7 @@ def _angles(
         a - (a[found].min() + a[found].max()) / 2
         for a in (np.arctan2(right, ahead), np.arctan2(up, distance))
     )
-    half = max(1.4 * _reach(u, v, found), 1.2 / max(distance[found].mean(), 4))
+    half = max(1.4 * _reach(u, v, found), 1.2 / max(distance[found].mean(), 4), 0.1)
     return u / half / _ASPECT, v / half, distance
 
 
@@ -80,10 +79,11 @@ def _range_views(
 
 
 def _plan(
-    title: str, u: np.ndarray, v: np.ndarray, depth: np.ndarray, found: np.ndarray, rgb: np.ndarray
+    title: str, axes: tuple[np.ndarray, ...], found: np.ndarray, rgb: np.ndarray, room: float
 ) -> Picture:
-    """An orthographic view. What lies more than a metre in front of the finding is cut away."""
-    half = 1.15 * _reach(u, v, found) + 1.3
+    """An orthographic view with `room` metres beside the finding. What would hide it is cut away."""
+    u, v, depth = axes
+    half = 1.15 * _reach(u, v, found) + room / _ASPECT
     u = np.where(depth > depth[found].min() - 1, u / half / _ASPECT, np.inf)
     shade = np.interp(depth, (depth[found].min(), depth[found].max() + 3), (1, 0.55))
     shown = _nearest(u, v / half, depth, found, radius=1.9)

@@ -8,13 +8,13 @@ from ause_ros.segmentation.result import Segmentation
 from ause_ros.segmentation.sensor import InputStatistics
 from ause_ros.segmentation.view.projection import AnySensor
 
-MIN_COVERAGE = 0.85
+MIN_COVERAGE, MIN_FITTED_COVERAGE = 0.85, 0.96
 MIN_OCCUPANCY = 0.05
 INTENSITY_FACTOR = 3.0
 GROUND_SHIFT = 0.8  # m
 # Seen from the sensor, no point hides another. Seen from anywhere else, many do.
-HIDDEN_FROM_ELSEWHERE, HIDDEN_FROM_BELOW = 0.4, 0.1  # shares of the points
-ON_THE_GROUND, NEAR_THE_GROUND = 0.15, 0.6  # m: the origin's height
+HIDDEN_FROM_ELSEWHERE, HIDDEN_FROM_BELOW = 0.4, 0.025  # shares of the points
+NEAR_THE_GROUND = 0.6  # m: the origin's height
 STEEP = -0.17  # the sine of an elevation of -10°
 
 
@@ -39,9 +39,8 @@ def check_frame(points: np.ndarray, view: RangeView, seen: np.ndarray, min_range
     hidden = 1 - (np.count_nonzero(seen) + 1) / (np.count_nonzero(view.pixel != NOWHERE) + 1)
     ground = view.fitted.ground
     height = ground.height if ground and ground.is_wide else np.inf
-    low = height < ON_THE_GROUND or (height < NEAR_THE_GROUND and hidden > HIDDEN_FROM_BELOW)
-    if low and not _looks_down(points, view):
-        sign = f"its origin is {height:.2f} m above the ground, as base_link's would be"
+    if height < NEAR_THE_GROUND and hidden > HIDDEN_FROM_BELOW and not _looks_down(points, view):
+        sign = f"its origin is {max(height, 0):.1f} m above the ground, as base_link's would be"
     elif hidden > HIDDEN_FROM_ELSEWHERE:
         sign = f"seen from its origin, {hidden:.0%} of the points hide behind others"
     else:
@@ -90,7 +89,7 @@ def input_warnings(
 def _fitted_warnings(result: Segmentation, height: float) -> dict[str, str]:
     warnings, fitted = {}, result.view.fitted
     assert fitted
-    if result.coverage < MIN_COVERAGE:
+    if result.coverage < MIN_FITTED_COVERAGE:
         warnings["coverage"] = (
             f"the network sees only {result.coverage:.0%} of the points: check sensor.preset and "
             "sensor.fov, and that each cloud is one sweep of one sensor, in that sensor's frame"
@@ -105,7 +104,10 @@ def _fitted_warnings(result: Segmentation, height: float) -> dict[str, str]:
 
 def _unlike_training(found: InputStatistics, trained: InputStatistics, height: float) -> dict[str, str]:
     warnings = {}
-    if not 1 / INTENSITY_FACTOR <= (found.intensity + 1e-6) / (trained.intensity + 1e-6) <= INTENSITY_FACTOR:
+    if (
+        trained.intensity > 0
+        and not 1 / INTENSITY_FACTOR <= found.intensity / trained.intensity <= INTENSITY_FACTOR
+    ):
         warnings["brightness"] = (
             f"mean intensity is {found.intensity:.3f}, and was {trained.intensity:.3f} in training: "
             "set sensor.preset, sensor.intensity_field or sensor.intensity_gain"

@@ -120,6 +120,12 @@ def test_a_model_remembers_its_sensor_until_told_of_another(fixed, tmp_path):
     assert Sensor("os1").over(model.sensor) == Sensor("os1")
 
 
+def test_a_cloud_that_is_cropped_by_height_is_in_its_frame(segmenter, scans08):
+    points = points_of(scans08[0])
+    for lowest in -1.2, -0.1:
+        assert segmenter(points[points[:, 2] > lowest]).coverage > 0.96
+
+
 def test_a_road_in_a_cutting_is_not_taken_for_base_link(segmenter, points):
     road = points[np.hypot(points[:, 0], points[:, 1]) < 5]
     yaw, flat = (grid.ravel() for grid in np.meshgrid(np.linspace(-3.1, 3.1, 500), np.arange(6, 35, 3)))

@@ -114,7 +114,10 @@ def _describe(report: SurveyReport) -> None:
     say(f"{counted(len(report.episodes), 'episode')} of drift from {against}")
     for episode in report.episodes[:LISTED]:
         say(f"  {episode.first} to {episode.last}: {'; '.join(episode.drift.values())}")
-    say(counted(len(report.unknown_objects), "unknown object"))
+    if report.uncertainty.get("model"):
+        say(counted(len(report.unknown_objects), "unknown object"))
+    else:
+        say("unknown objects cannot be found, since these predictions have no model uncertainty")
     say(f"{counted(len(report.picks), 'scan')} to label")
     for pick in report.picks[:LISTED]:
         say(f"  {pick.scan}: {pick.reason}")

@@ -57,6 +57,11 @@ class ScanMeans:
         return self.sums.get("scans", 0)
 
     @property
+    def seen(self) -> int:
+        """How many points the network saw."""
+        return self.sums.get("seen", 0)
+
+    @property
     def estimated_accuracy(self) -> float | None:
         """The mean confidence. It needs no labels, and is as good as the model's calibration."""
         return self._ratio("confidence", "confidence points")

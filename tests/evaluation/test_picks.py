@@ -18,7 +18,7 @@ def places_at(metres, posed=True, source="a"):
 
 
 def steps_of(places, uncertainties):
-    means = [ScanMeans({"scans": 1, "model": u, "model points": 100}) for u in uncertainties]
+    means = [ScanMeans({"scans": 1, "seen": 100, "model": u, "model points": 100}) for u in uncertainties]
     scans = [SurveyedScan(n, str(n), *pair) for n, pair in enumerate(zip(places, means, strict=True))]
     return [Step(scan, scan, scan, scan.means, 0) for scan in scans]
 
@@ -42,6 +42,12 @@ def test_no_place_is_picked_twice_while_others_are_left():
         assert sorted(positions(pick(3, steps, [], []))) == [0, 3, 4]
         assert positions(pick(99, steps, [], []))[3:] == [1, 2, 5]
     assert pick(0, steps, [], []) == []
+
+
+def test_a_nearly_empty_scan_is_not_picked():
+    steps = steps_of(places_at([0, 100, 200]), [1, 9, 2])
+    steps[1].means.sums["seen"] = 3
+    assert positions(pick(3, steps, [], [])) == [2, 0]
 
 
 def test_no_episode_is_picked_twice_while_other_scans_are_left():

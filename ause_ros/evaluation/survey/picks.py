@@ -13,6 +13,7 @@ MAX_OBJECTS = 12
 SAME_OBJECT = 3.0  # m between centres
 IN_VIEW = 30.0  # m: without poses, scans that are nearer than this may show the same object
 RIDING = 4.0  # m: an object that stays this near the sensor is part of the vehicle
+MIN_POINTS = 0.1  # times the median; a scan with fewer is not worth labelling, however uncertain
 HIGH = 1.05  # times the median uncertainty; a scan under this is picked for its place
 SPACINGS = (80.0, 40.0, 20.0, 10.0, STEP)  # m between picks: each is used until no scan is left for it
 WITHIN_A_PLACE = (2.0, 1.0, 0.5, 0.0)  # m, once every place has been picked
@@ -73,6 +74,8 @@ def _episode_number(episodes: list[Episode], scan: SurveyedScan) -> int:
 def _candidates(steps: list[Step], episodes: list[Episode], objects: list[Sighting]) -> list[Pick]:
     """Best first: in turns an episode's scan, an uncertain scan and an unknown object's. Each scan once."""
     scans = sorted((step.most_uncertain for step in steps), key=lambda scan: -scan.uncertainty)
+    least = MIN_POINTS * np.median([scan.means.seen for scan in scans])
+    scans = [scan for scan in scans if scan.means.seen >= least]
     usual = float(np.median([scan.uncertainty for scan in scans])) or 1.0
     uncertain = [Pick(scan, _uncertain(scan, usual)) for scan in scans]
     drifted = [

@@ -2,11 +2,14 @@
 
 import csv
 import hashlib
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from ause_ros.sources.playlist import playlist
+from ause_ros.sources.settings import Purpose, SourceSettings
 from tests.findings.drives import CLASSES, Block, drive_of
 from tests.scenes import read_report
 
@@ -163,3 +166,40 @@ def test_what_relabel_refuses(ause, evaluated, tmp_path):
     typed.write_text("id,verdict\nF-12345678,label\n")
     assert "line 2 of the verdicts: this result has no finding F-12345678" in refusal(drive, typed)
     assert (digest(drive), list(out.glob("*"))) == (before, [])
+
+
+def test_one_drive_of_a_merged_result_is_corrected_alone(ause, evaluated, tmp_path):
+    moved = {name: replace(block, at=np.add(block.at, (0, 0, 0.01))) for name, block in BLOCKS.items()}
+    first, second = write_drive(tmp_path / "a"), write_drive(tmp_path / "b", blocks=moved)
+    parts = [evaluated(drive, out=drive / "result") for drive in (first, second)]
+    assert ause("merge", *parts, "--out", tmp_path / "all")[0] == 0
+    (row,) = (
+        r for r in rows_of(tmp_path / "all/findings.csv") if r["truth"] == "car" and r["scan"][0] == "b"
+    )
+    (verdicts := tmp_path / "verdicts.csv").write_text(f"id,verdict\n{row['id']},label\n")
+    for sources, out in ((second,), tmp_path / "one"), ((first, second), tmp_path / "both"):
+        assert ause("relabel", *sources, tmp_path / "all", "--verdicts", verdicts, "--out", out)[0] == 0
+    assert (labels_in(tmp_path / "one")[:, 1] == 18 | 7 << 16).all()
+    written = [
+        np.fromfile(tmp_path / f"both/labels/{name}/000000.label", "<u4")[216] & 0xFFFF for name in "ab"
+    ]
+    assert written == [10, 18]
+
+
+def test_a_bag_with_tf_gives_the_same_findings_and_corrections(ause, evaluated, tmp_path):
+    drive, bag = write_drive(tmp_path / "drive"), tmp_path / "drive.mcap"
+    assert ause("convert", drive, bag)[0] == 0
+    stamps = [scan.name for scan in playlist([bag], SourceSettings(), Purpose())[0]]
+    for file in sorted((drive / "saved").glob("*/*")):
+        (tmp_path / "saved" / file.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, tmp_path / "saved" / file.parent.name / (stamps[int(file.stem)] + file.suffix))
+    assert ause("evaluate", bag, "--predictions", tmp_path / "saved", "--out", tmp_path / "bag")[0] == 0
+    verdicts = judge(evaluated(drive), {"terrain": "label"})
+    assert {row["id"] for row in rows_of(tmp_path / "bag/findings.csv")} == {
+        finding["id"] for finding in read_report(tmp_path / "result")["confident_errors"]
+    }
+    code, printed = ause("relabel", bag, tmp_path / "bag", "--verdicts", verdicts, "--out", tmp_path / "new")
+    assert code == 0, printed
+    expected = labels_in(drive)
+    expected[:, 0] = 48
+    assert np.array_equal(labels_in(tmp_path / "new"), expected)

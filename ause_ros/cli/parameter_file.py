@@ -17,8 +17,9 @@ def parameters_for(defaults: Settings, file: Path) -> Parameters:
     """The values in `file` for the settings of `defaults`. The sections of both nodes are checked."""
     found: dict[str, Parameters] = {kind: {} for kind in NODE_SETTINGS}
     named: dict[str, tuple[str, Parameters]] = {}  # by kind, the last section with a name of its own
+    content = read_yaml(file)
     try:
-        for section, parameters in _sections(file).items():
+        for section, parameters in _sections(content).items():
             if section.rpartition("/")[2] in ("*", "**"):
                 _add_for_every_node(found, parameters)
             elif kind := _kind_of(section, parameters):
@@ -33,9 +34,9 @@ def parameters_for(defaults: Settings, file: Path) -> Parameters:
     return {name: value for name, value in found[kind].items() if name in defaults.values()}
 
 
-def _sections(file: Path) -> dict[str, Parameters]:
+def _sections(content: dict[Any, Any]) -> dict[str, Parameters]:
     sections: dict[str, Parameters] = {}
-    for key, value in flattened(read_yaml(file)).items():
+    for key, value in flattened(content).items():
         node, marked, name = key.partition(".ros__parameters.")
         if key.endswith(".ros__parameters") and value is None:  # an empty section
             continue

@@ -26,7 +26,7 @@ from ause_ros.report.runs import folder_for
 from ause_ros.report.tables import class_table
 
 GATE_FAILED, SCANS_LOST, INTERRUPTED = 1, 3, 130
-SOURCES_LISTED, FAULTS_LISTED = 5, 20  # in the terminal; the report has more
+SOURCES_LISTED, FAULTS_LISTED = 5, 5  # in the terminal; the report has more
 console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
@@ -115,6 +115,8 @@ def tell_of_input(result: Result) -> bool:
     for source, (_, sensor) in sorted(result.sensors.items())[:SOURCES_LISTED]:
         say(f"sensor of {source}: {sensor}" if len(result.sources) > 1 else f"sensor: {sensor}")
     skipped = [f"skipped {scan}: {reason}" for scan, reason in result.faults[:FAULTS_LISTED]]
+    if len(result.faults) > FAULTS_LISTED:
+        skipped.append(f"{result.scan_counts()['skipped']} scans were skipped in all")
     for warning in [*result.all_warnings(), *skipped]:
         warn(warning)
     return bool(result.faults or result.warnings)

@@ -124,4 +124,4 @@ class Comparison:
         for ours, theirs in (a.segmenter, b.segmenter), (a.settings, b.settings):
             for name in ours:
                 if name in theirs and name not in _UNIMPORTANT and ours[name] != theirs[name]:
-                    yield f"{name} differs: {ours[name]} in A, {theirs[name]} in B"
+                    yield f"{name} differs: {ours[name]!r} in A, {theirs[name]!r} in B"

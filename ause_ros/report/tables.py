@@ -71,7 +71,8 @@ def class_table(summary: Summary) -> Table:
 
 def _caption(summary: Summary) -> str:
     overall = summary.overall
-    parts = [f"{overall.scans} scans, coverage {figure(overall.coverage)}, ECE {figure(overall.ece)}."]
+    ece = "" if overall.ece is None else f", ECE {overall.ece:.3f}"
+    parts = [f"{overall.scans} scans, coverage {figure(overall.coverage)}{ece}."]
     parts.append(
         "Lower AUSE is better. Skill is 1 for a perfect ranking, and 0 for a random one."
         if summary.has_uncertainty

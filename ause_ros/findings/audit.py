@@ -1,8 +1,4 @@
-"""The findings of a whole run, gathered scan by scan.
-
-The state does not depend on the order of the scans, merges exactly, and is bounded: when a table is
-full its cells double in size, and when there are too many sightings the smallest are dropped.
-"""
+"""The findings of a whole run. They do not depend on the order of the scans, and merge exactly."""
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +10,7 @@ import numpy as np
 
 from ause_ros.findings.across_scans import Candidate, candidates_of, in_order
 from ause_ros.findings.drive import Drive
+from ause_ros.findings.drives import Drives
 from ause_ros.findings.finding import Finding, Pair, drive_of, make_id
 from ause_ros.findings.in_scan import ScanFindings, Sightings
 from ause_ros.findings.ranking import ranked
@@ -23,9 +20,6 @@ from ause_ros.findings.verdicts import Verdict
 from ause_ros.findings.views import BestViews
 from ause_ros.metrics.points import ScanInfo, ScoredPoints
 
-MAX_CELLS = {"wrong": 1_400_000, "right": 700_000, "route": 20_000}  # over all drives
-MAX_LEVEL = 10  # cells of 512 m
-MAX_SIGHTINGS = 120_000
 VIEWS, VIEWS_A_SCAN = 500, 20  # sightings whose points are kept for pictures
 SPOT = 2.0  # m; one view of a class pair is kept for each cube of this size
 
@@ -37,9 +31,8 @@ class Audit:
         self.names, self.settings = names, settings
         self.pairs: dict[Pair, tuple[int, int]] = {}  # sightings and their points
         self.judged: list[Verdict] = []
-        self.drives: dict[str, Drive] = {}
+        self.drives = Drives()
         self._posed = self._unposed = 0  # scans
-        self._least = 1  # points of the smallest sighting that is still kept
         self._views = BestViews(VIEWS + settings.kept)
         self._singles = BestViews(settings.kept)  # of scans without a pose
         self._listed: list[Finding] | None = None
@@ -82,34 +75,32 @@ class Audit:
             wide = seen.widened(points, self.settings)
             rows = drive.add(points, pose, wide, self.settings.threshold)
             self._keep(self._views, replace(wide, rows=rows), points, _spots(rows, pose))
-            self._bound()
+            self.drives.bound()
         found = seen.best(self.settings.shown)
         self._count(found.pairs)
         return found
 
     def merge(self, other: "Audit") -> None:
-        for name, drive in other.drives.items():
-            self.drives.setdefault(name, Drive()).merge(drive)
+        self.drives.merge(other.drives)
         self._views.merge(other._views)
         self._singles.merge(other._singles)
         self._posed, self._unposed = self._posed + other._posed, self._unposed + other._unposed
-        self._least = max(self._least, other._least)
         self.judged = list(dict.fromkeys([*self.judged, *other.judged]))
         self._count(other.pairs)
-        self._bound()
 
     def rename(self, name: Callable[[str], str]) -> None:
         """Give every scan another name. The scans of one drive must keep a common prefix."""
         for drive in self.drives.values():
             drive.scans = [(name(scan), pose) for scan, pose in drive.scans]
-        self.drives = {drive_of(name(f"{p}/0" if p else "0")): drive for p, drive in self.drives.items()}
+        renamed = {drive_of(name(f"{p}/0" if p else "0")): drive for p, drive in self.drives.items()}
+        self.drives = self.drives.replaced(renamed)
         self._views, self._singles = self._views.renamed(name), self._singles.renamed(name)
         self._listed = None
 
     def copy(self) -> "Audit":
         """A snapshot that another thread may ask for `findings`."""
         copied = copy.copy(self)
-        copied.drives = {name: drive.copy() for name, drive in self.drives.items()}
+        copied.drives = self.drives.replaced({name: drive.copy() for name, drive in self.drives.items()})
         copied.pairs = dict(self.pairs)
         copied._views, copied._singles = self._views.copy(), self._singles.copy()
         return copied
@@ -133,17 +124,17 @@ class Audit:
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Everything, as data for JSON and as arrays."""
-        self._tidy()
+        drives = dict(self.drives.tidy())
         plain = {
             "pairs": sorted(self.pairs.items()),
             "judged": [asdict(verdict) for verdict in self.judged],
-            "drives": list(self.drives),
+            "drives": list(drives),
             "scans": [self._posed, self._unposed],
-            "least": self._least,
+            "least": self.drives.least,
         }
         arrays = {
             f"drive.{number}.{name}": array
-            for number, drive in enumerate(self.drives.values())
+            for number, drive in enumerate(drives.values())
             for name, array in drive.arrays().items()
         }
         for name, views in ("views", self._views), ("singles", self._singles):
@@ -155,10 +146,9 @@ class Audit:
         """The inverse of `state`, into an empty audit."""
         self._count({(truth, predicted): tuple(sums) for (truth, predicted), sums in plain["pairs"]})
         self.judged = [Verdict.from_plain(verdict) for verdict in plain["judged"]]
-        self.drives = {
-            name: Drive.from_arrays(arrays, f"drive.{n}.") for n, name in enumerate(plain["drives"])
-        }
-        (self._posed, self._unposed), self._least = plain["scans"], plain["least"]
+        for number, prefix in enumerate(plain["drives"]):
+            self.drives[prefix] = Drive.from_arrays(arrays, f"drive.{number}.")
+        (self._posed, self._unposed), self.drives.least = plain["scans"], plain["least"]
         self._views = BestViews.from_state(plain["views"], arrays, "views.")
         self._singles = BestViews.from_state(plain["singles"], arrays, "singles.")
 
@@ -191,35 +181,9 @@ class Audit:
             before = self.pairs.get(pair, (0, 0))
             self.pairs[pair] = before[0] + sightings, before[1] + points
 
-    def _bound(self) -> None:
-        for name, most in MAX_CELLS.items():
-            tables = [getattr(drive, name) for drive in self.drives.values()]
-            level = max((table.level for table in tables), default=0)
-            for table in tables:
-                table.coarsen(level)
-            while sum(map(len, tables)) > most and level < MAX_LEVEL:
-                level += 1
-                for table in tables:
-                    table.coarsen(level)
-        if self._sightings() > 1.1 * MAX_SIGHTINGS:
-            self._tidy()
-
-    def _sightings(self) -> int:
-        return sum(len(chunk) for drive in self.drives.values() for chunk in drive.chunks)
-
-    def _tidy(self) -> None:
-        self.drives = dict(sorted(self.drives.items()))
-        while True:
-            for drive in self.drives.values():
-                drive.tidy(self._least)
-            if self._sightings() <= MAX_SIGHTINGS:
-                return
-            self._least += self._least // 4 + 1
-
     def _ranked(self) -> Iterator[tuple[Finding, Candidate | None]]:
-        self._tidy()
         views = {(view.scan, int(view.indices[0])): view for _, view in self._views}
-        for candidate in in_order([c for drive in self.drives.values() for c in candidates_of(drive)]):
+        for candidate in in_order([c for _, drive in self.drives.tidy() for c in candidates_of(drive)]):
             yield candidate.finding(self.names, views), candidate
         for single in ranked(view for _, view in self._singles):
             scan, place = single.scan.rpartition("/")[2], np.floor(single.center).tolist()

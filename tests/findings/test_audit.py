@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ause_ros.findings import audit as audit_module
+from ause_ros.findings import drives as drives_module
 from ause_ros.findings.audit import Audit
 from ause_ros.findings.verdicts import Verdict
 from tests.findings.drives import CLASSES, Block, audit_of, drive_of
@@ -106,8 +107,8 @@ def test_an_id_outlasts_other_scans_and_other_findings():
 @pytest.mark.parametrize("seed", range(3))
 def test_order_splitting_and_saving_change_nothing(seed, posed, tight, monkeypatch):
     if tight:
-        monkeypatch.setattr(audit_module, "MAX_CELLS", {"wrong": 300, "right": 200, "route": 5})
-        monkeypatch.setattr(audit_module, "MAX_SIGHTINGS", 20)
+        monkeypatch.setattr(drives_module, "MAX_CELLS", {"wrong": 300, "right": 200, "route": 5})
+        monkeypatch.setattr(drives_module, "MAX_SIGHTINGS", 20)
         monkeypatch.setattr(audit_module, "VIEWS", 3)
     scans, rng = drive_of(crowd(seed), posed=posed), np.random.default_rng(seed)
     if tight:  # sightings of many sizes
@@ -127,8 +128,8 @@ def test_order_splitting_and_saving_change_nothing(seed, posed, tight, monkeypat
 
 
 def test_the_state_stops_growing(monkeypatch):
-    monkeypatch.setattr(audit_module, "MAX_CELLS", {"wrong": 200, "right": 200, "route": 20})
-    monkeypatch.setattr(audit_module, "MAX_SIGHTINGS", 30)
+    monkeypatch.setattr(drives_module, "MAX_CELLS", {"wrong": 200, "right": 200, "route": 20})
+    monkeypatch.setattr(drives_module, "MAX_SIGHTINGS", 30)
     monkeypatch.setattr(audit_module, "VIEWS", 3)
     blocks = [Block((4 * n, 5, 0), "car", "truck", seen_in=range(2 * n, 2 * n + 3)) for n in range(150)]
     scans = drive_of(blocks, scans=300)

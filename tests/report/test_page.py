@@ -4,6 +4,7 @@ import base64
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from ause_ros.evaluation.evaluator import Evaluator
@@ -30,6 +31,10 @@ def result_of(blocks, **settings):
     for number, (scan, points) in enumerate(drive_of(blocks)):
         xyz, stamp = points.xyz.T, number * 10**9
         predictions = predictions_of(xyz, CLASSES.id_of_index[points.predicted], 0.05, stamp)
+        if settings.get("promise"):
+            predictions = replace(
+                predictions, fields={**predictions.fields, "trusted": np.ones(len(xyz), np.uint8)}
+            )
         labels = cloud_of(xyz, stamp, label=CLASSES.id_of_index[points.truth])
         evaluator(replace(scan, stamp=stamp, number=number, key=number + 1), predictions, labels)
     return evaluator.result
@@ -119,6 +124,14 @@ def test_the_verdict_says_where_the_model_can_be_trusted():
     assert found.grades["reliable"] == ["road (up to 20 m)"]
     assert found.grades["unreliable"][:2] == ["car", "pole"]
     assert "check the 4 findings" in found.steps[0]
+
+
+def test_a_broken_promise_is_in_the_verdict(browser, tmp_path):
+    open_page(browser, result_of(BLOCKS, promise=0.95), tmp_path)
+    verdict = browser.find_element("id", "verdict").text
+    assert "not kept for truck: promised 95%, getting 0%" in verdict
+    assert "not kept for road" not in verdict
+    assert "Run ause calibrate again" in verdict
 
 
 def test_labels_alone_and_no_labels_claim_no_ause(browser, tmp_path):

@@ -192,12 +192,17 @@ def command(table: Table, folder: Path) -> None:
 
 
 def main() -> None:
-    sequence, table = parser(__doc__).parse_args().sequence, Table()
+    options = parser(__doc__)
+    options.add_argument("--monitor", action="store_true", help="measure only the monitor")
+    arguments = options.parse_args()
+    sequence, table = arguments.sequence, Table()
     keep_freed_memory()  # as the nodes and commands do
     scans, segmenter = first_scans(sequence), Segmenter.load(device="cpu")
     results, indices = [segmenter(points_of(scan)) for scan in scans], segmenter.classes.indices
     predictions = [result.on(scan.points) for scan, result in zip(scans, results, strict=True)]
     monitor(table, scans, predictions)
+    if arguments.monitor:
+        return
     offline(table, sequence, scans, predictions, segmenter)
     pairs = zip(scans, results, strict=True)
     meters(

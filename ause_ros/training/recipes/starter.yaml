@@ -8,6 +8,7 @@ logit_samples: 4
 learning_rate: 0.014
 balance_after: 0.3333
 dropout: 0.1
+temperature: 1.15
 ground: [road, parking, sidewalk, other-ground, terrain]
 simulated: 12
 projection.min_range: 1.0

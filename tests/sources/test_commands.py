@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ause_ros.core.model_file import Promise
 from ause_ros.sources.settings import Purpose
 from tests.scenes import write_sequence
 from tests.sources.test_bags import SCANS
@@ -70,3 +71,16 @@ def test_segment_writes_each_different_scan_of_a_bag_once(ause, street, tmp_path
     assert [len(scan.points.field("confidence")) for scan in scans] == [
         len(street[n].points) for n in (0, 1, 0)
     ]
+
+
+def test_segment_saves_what_a_calibrated_model_trusts_and_its_promise(ause, segmenter, street, tmp_path):
+    replace(segmenter.model, promise=Promise(0.9, {"road": 1.0})).save(tmp_path / "m.safetensors")
+    drive = write_sequence(street[:1], tmp_path / "drive")
+    code, printed = ause(
+        "segment", drive, "--model", tmp_path / "m.safetensors", "--out", tmp_path, "--mc-samples", 2
+    )
+    assert (code, "sensor of drive: " in printed) == (0, True)
+    source = opened(drive, Purpose(scoring=True), predictions=str(tmp_path))
+    points = next(source.read()).points
+    assert source.segmenter["promise"] == 0.9
+    assert set(points.field("label")[points.field("trusted") == 1]) == {40}

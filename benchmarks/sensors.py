@@ -117,7 +117,7 @@ def main() -> None:
     options.add_argument("--model")
     options.add_argument("--every", type=int, default=1, help="take only every n-th scan")
     options.add_argument("--spoiled", action="store_true", help="spoil the scans of sequence 08 too")
-    arguments = options.parse_args()
+    arguments = options.parse_intermixed_args()
     segmenter = Segmenter.load(arguments.model)
     print(f"{'':28}" + "".join(f"{head:>11}" for head in ("mIoU", "AUSE", "accuracy", "confidence", "ECE")))
     for drive in arguments.drives:

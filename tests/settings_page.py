@@ -24,7 +24,7 @@ GROUPS = {
     ),
     "Monitor and evaluation": (
         MonitorSettings(),
-        "The last four are the node's alone. `findings.*` can change while it runs.",
+        "The last six are the node's alone. `findings.*` can change while it runs.",
     ),
     "Sources": (SourceSettings(), "Options of every command that reads scans."),
     "Recipes": (

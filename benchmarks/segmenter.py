@@ -1,5 +1,6 @@
 """Points in to results out, at T = 30 and S = 10, against one plain SalsaNext pass."""
 
+import math
 import os
 import sys
 import tempfile
@@ -29,11 +30,17 @@ print(megabytes(kind="VmHWM"))
 
 
 class StreetSeenBy(Street):
-    """The simulated street, through evenly spaced beams."""
+    """The simulated street through up to 64 beams, by elevation. Spare ones point at the sky."""
 
-    def __init__(self, lowest: float, highest: float, beams: int, columns: int) -> None:
+    def __init__(self, elevations: np.ndarray, columns: int) -> None:
         super().__init__()
-        self._beams, self._columns = np.linspace(highest, lowest, beams), columns
+        self._beams, self._columns = np.append(elevations, [90] * (64 - len(elevations))), columns
+
+
+def simulated(lowest: float, highest: float, beams: int, columns: int) -> np.ndarray:
+    """One scan of a sensor with evenly spaced beams."""
+    parts = np.array_split(np.linspace(highest, lowest, beams), math.ceil(beams / 64))
+    return np.vstack([points_of(StreetSeenBy(part, columns).scan(0)) for part in parts])
 
 
 @torch.inference_mode()
@@ -67,9 +74,7 @@ def against_textbook(table: Table, name: str, segmenter: Segmenter, scans: list[
 
 
 def other_inputs(table: Table, segmenter: Segmenter, scans: list[np.ndarray]) -> None:
-    inputs = {
-        f"simulated {sensor[2]} x {sensor[3]}": points_of(StreetSeenBy(*sensor).scan(0)) for sensor in SENSORS
-    }
+    inputs = {f"simulated {sensor[2]} x {sensor[3]}": simulated(*sensor) for sensor in SENSORS}
     depths = np.random.default_rng(0).normal(1, 0.001, (10, len(scans[0]), 1)).astype(np.float32)
     inputs["each point ten times"] = np.vstack(scans[0] * depths)
     for name, points in inputs.items():

@@ -1,6 +1,7 @@
 """The findings of a whole run. They do not depend on the order of the scans, and merge exactly."""
 
 import copy
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from itertools import islice
@@ -25,7 +26,10 @@ SPOT = 2.0  # m; one view of a class pair is kept for each cube of this size
 
 
 class Audit:
-    """Add scans, then ask for `findings`. Scans named `PREFIX/NAME` share a fixed frame by prefix."""
+    """Add scans, then ask for `findings`. Scans named `PREFIX/NAME` share a fixed frame by prefix.
+
+    Several threads may `add` to one audit, which takes less memory than one audit each.
+    """
 
     def __init__(self, names: tuple[str, ...], settings: FindingSettings) -> None:
         self.names, self.settings = names, settings
@@ -36,6 +40,7 @@ class Audit:
         self._views = BestViews(VIEWS + settings.kept)
         self._singles = BestViews(settings.kept)  # of scans without a pose
         self._listed: list[Finding] | None = None
+        self._adding = threading.Lock()
 
     def leave_out(self, verdicts: list[Verdict]) -> None:
         """Do not list what these verdicts have judged. Call it before the first scan."""
@@ -65,22 +70,26 @@ class Audit:
         """Returns the best `shown` findings of this scan alone."""
         pose = scan.pose if scan.pose is not None and np.isfinite(scan.pose).all() else None
         seen = Sightings.of(scan.name, points, self.names, self.settings)
-        if pose is None:
-            self._unposed += 1
-            spots = [f"{scan.name} {first}" for first in seen.rows["first"].tolist()]
-            self._keep(self._singles, seen, points, dict(enumerate(spots)))
-        else:
-            self._posed += 1
-            drive = self.drives.setdefault(drive_of(scan.name), Drive())
-            wide = seen.widened(points, self.settings)
-            rows = drive.add(points, pose, wide, self.settings.threshold)
-            self._keep(self._views, replace(wide, rows=rows), points, _spots(rows, pose))
-            self.drives.bound()
         found = seen.best(self.settings.shown)
-        self._count(found.pairs)
+        if pose is not None:
+            seen = seen.widened(points, self.settings)
+        with self._adding:
+            self._count(found.pairs)
+            if pose is None:
+                self._unposed += 1
+                spots = [f"{scan.name} {first}" for first in seen.rows["first"].tolist()]
+                self._keep(self._singles, seen, points, dict(enumerate(spots)))
+            else:
+                self._posed += 1
+                drive = self.drives.setdefault(drive_of(scan.name), Drive())
+                rows = drive.add(points, pose, seen, self.settings.threshold)
+                self._keep(self._views, replace(seen, rows=rows), points, _spots(rows, pose))
+                self.drives.bound()
         return found
 
     def merge(self, other: "Audit") -> None:
+        if other is self:  # shared between the threads of one evaluation
+            return
         self.drives.merge(other.drives)
         self._views.merge(other._views)
         self._singles.merge(other._singles)

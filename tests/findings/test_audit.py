@@ -1,5 +1,6 @@
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -133,8 +134,16 @@ def test_the_state_stops_growing(monkeypatch):
     monkeypatch.setattr(audit_module, "VIEWS", 3)
     blocks = [Block((4 * n, 5, 0), "car", "truck", seen_in=range(2 * n, 2 * n + 3)) for n in range(150)]
     scans = drive_of(blocks, scans=300)
-    short, long = (len(pickle.dumps(audit_of(scans[:count], kept=2))) for count in (30, 300))
+    short, long = (len(pickle.dumps(audit_of(scans[:count], kept=2).state())) for count in (30, 300))
     assert long < 1.3 * short
+
+
+def test_threads_may_share_an_audit():
+    scans, shared = drive_of(crowd(0)), audit_of([])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda scan: shared.add(*scan), scans))
+    shared.merge(shared)
+    assert described(shared) == described(audit_of(scans))
 
 
 def test_a_snapshot_stays_as_it_was():

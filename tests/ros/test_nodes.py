@@ -181,9 +181,12 @@ def change(probe, step):
     return probe.call(ChangeState, "/segmenter/change_state", transition=Transition(id=step)).success
 
 
-def test_a_lifecycle_refuses_what_is_invalid_and_publishes_only_while_active(probe, street, monkeypatch):
+def test_a_lifecycle_refuses_what_is_invalid_and_publishes_only_while_active(
+    probe, street, monkeypatch, caplog
+):
     from ause_ros.ros import segmenter_node
 
+    caplog.set_level("WARNING", "ause_ros")  # pytest keeps log records, and one would hold the model
     monkeypatch.setattr(segmenter_node, "RosLog", lambda node: None)
     node, entered, release = segmenter_node.SegmenterNode(), threading.Event(), threading.Event()
     probe.spinner.add_node(node)

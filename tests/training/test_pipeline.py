@@ -231,3 +231,14 @@ def test_an_option_of_the_network_takes_effect_or_is_refused():
         Recipe.load("starter").with_options({"projection.width": 512, "architecture": "beamunet"})
     with pytest.raises(InputError, match="width has no effect with start_from"):
         Recipe.load("finetune").with_options({"width": 8})
+
+
+def test_self_training_learns_from_scans_without_labels(ause, street, segmenter, tmp_path):
+    shutil.rmtree(write_sequence(street[:1], tmp_path / "s") / "labels")
+    assert "has no labels" in ause("train", tmp_path / "s", "--recipe=finetune", "--out", tmp_path)[1]
+    assert (
+        ause("train", tmp_path / "s", "--recipe=adapt", "--steps=1", "--batch=1", "--out", tmp_path)[0] == 0
+    )
+    result = segmenter(points_of(street[0]))
+    road = result.confidence[result.label == 40]
+    assert 0.99 * (road > 0.9).sum() <= origin(tmp_path)["points"]["road"] < len(road)

@@ -72,6 +72,8 @@ def score(
     evaluators = [
         Evaluator(settings, segmenter.classes if segmenter else None, ledger) for _ in range(workers)
     ]
+    for evaluator in evaluators[1:]:  # an audit for each thread would take 130 MB each on a long drive
+        evaluator.result.audit = evaluators[0].result.audit
 
     def work(worker: int, task: Task | Fault) -> None:
         _add(evaluators[worker], segmenter, task, record)

@@ -222,7 +222,7 @@ class Result:
     def save(self, file: Path) -> None:
         """Write it as a result.npz."""
         with replacing(file) as draft:
-            draft.write_bytes(result_file.encoded(self))
+            result_file.write(self, draft)
 
     @classmethod
     def load(cls, path: Path) -> "Result":

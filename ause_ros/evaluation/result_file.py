@@ -1,6 +1,5 @@
 """result.npz: a `Result` as a JSON description and plain arrays. Nothing in it is pickled."""
 
-import io
 import json
 import zipfile
 import zlib
@@ -34,11 +33,10 @@ _PARTS = ("audit", "stretches", "timeline")  # each saves and restores its own s
 _DAMAGE = (OSError, EOFError, LookupError, TypeError, ValueError, AttributeError, RuntimeError, MemoryError)
 
 
-def encoded(result: "Result") -> bytes:
-    """The content of the file."""
-    (description, arrays), content = pack(result), io.BytesIO()
-    np.savez(content, description=np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays)
-    return content.getvalue()
+def write(result: "Result", file: Path) -> None:
+    description, arrays = pack(result)
+    with file.open("wb") as out:
+        np.savez(out, description=np.frombuffer(json.dumps(description).encode(), np.uint8), **arrays)
 
 
 def read(kind: type["Result"], file: Path) -> "Result":

@@ -37,7 +37,6 @@ def write_report(result: Result, folder: Path, recent: Summary | None = None) ->
     report = document(result, recent)
     findings = [{**finding.entry(), "indices": finding.indices.tolist()} for finding in result.findings]
     contents = {
-        result_file.FILE: result_file.encoded(result),
         report_file.FILE: _json(msgspec.to_builtins(report)),
         "findings.json": _json({"format": report_file.FORMAT, "findings": findings}),
         "report.csv": for_spreadsheets(_csv(report)),
@@ -45,6 +44,7 @@ def write_report(result: Result, folder: Path, recent: Summary | None = None) ->
     }
     try:
         with ExitStack() as drafts:
+            result_file.write(result, drafts.enter_context(replacing(folder / result_file.FILE)))
             for name, content in contents.items():
                 drafts.enter_context(replacing(folder / name)).write_bytes(content)
         write_worklist(result.findings, folder / WORKLIST)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ause_ros.core.classes import ClassSet
 from ause_ros.core.errors import InputError
+from ause_ros.core.heap import trim_heap
 from ause_ros.core.model_file import Promise
 from ause_ros.core.scan import Fault
 from ause_ros.evaluation.offline import described, segmented
@@ -93,6 +94,7 @@ def gather(
                 checked.add(scan.source)
             found[scan.source, scan.number] = _sample(task, read, segmenter, quota)
             result.ledger.claim(scan.key, 0)
+            trim_heap(len(found))
         except InputError as error:
             result.skip(scan.name, str(error), scan.key)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ause_ros.core.heap import trim_heap
 from ause_ros.evaluation.places import Place
 from ause_ros.evaluation.profile import Profile
 from ause_ros.findings.context import context
@@ -89,6 +90,7 @@ class Steps:
             self._steps[key] = self._steps[key] + step if key in self._steps else step
             sightings += self._sightings.get(part, [])
             self._sightings[part] = sorted(sightings, key=lambda s: s.rank)[:OBJECTS_PER_PART]
+        trim_heap(position)
 
     def in_order(self) -> list[Step]:
         return sorted(self._steps.values(), key=lambda step: step.first.position)

@@ -17,7 +17,8 @@ VEGETATION, TRUNK, TERRAIN, POLE, SIGN = 70, 71, 72, 80, 81
 BOX, COLUMN, BALL = range(3)
 REACH, LENGTH = 80.0, 40  # m: of the beams, and of the drive
 # A sensor is its beams' elevations in degrees, its columns, and its height in metres.
-HDL_64E = np.append(np.linspace(2.4, -8.3, 32), np.linspace(-8.8, -24.3, 32)), 2000, 1.73
+Sensor = tuple[np.ndarray, int, float]
+HDL_64E: Sensor = np.append(np.linspace(2.4, -8.3, 32), np.linspace(-8.8, -24.3, 32)), 2000, 1.73
 PLANTED = {CAR: VEGETATION, BUILDING: FENCE, VEGETATION: BUILDING}  # what it is: how it is labelled
 # Intensity and its deviation, and how deep a beam goes in, in metres.
 SURFACES = {
@@ -104,7 +105,7 @@ class Street(Source):
         return Scan(f"{number:06}", points, points.with_fields(label=self._labels[solid]))
 
 
-def _random_sensor(rng: np.random.Generator) -> tuple[np.ndarray, int, float]:
+def _random_sensor(rng: np.random.Generator) -> Sensor:
     beams = np.linspace(rng.uniform(8, 24), rng.uniform(-32, -16), 64)
     return beams, int(rng.choice([1024, 1536, 2048])), rng.uniform(0.9, 2.4)
 
@@ -116,7 +117,7 @@ def _traffic(rng: np.random.Generator) -> Iterator[Solid]:
     def places(count: int, nearest: float) -> Iterator[tuple[float, float]]:
         return ((u(-22, 22), rng.choice([-1, 1]) * u(nearest, 6)) for _ in range(count))
 
-    for x, y in places(rng.integers(1, 3), 3):
+    for x, y in places(int(rng.integers(1, 3)), 3):
         kind, length, top, floor = rng.choice([TRUCK, TRUCK, BUS]), u(4, 10), u(2.3, 3.7), u(0.35, 0.9)
         yield Solid(kind, BOX, (x, y, (top + floor) / 2), (length, 2.4, top - floor), u(-0.1, 0.15))
         yield Solid(kind, BOX, (x + length / 2 + 1.1, y, 1.4), (1.9, 2.2, u(1.6, 2.1)), u(0, 0.2))  # the cab

@@ -59,7 +59,7 @@ class Patch:
 
 
 def row_slopes(values: np.ndarray) -> np.ndarray:
-    """Each row's rise over run, from a patch's values. Empty rows lie between their neighbours, or are NaN."""
+    """Each row's rise over run. An empty row's is interpolated, or NaN at the top and bottom."""
     run, rise = values[FLAT].sum(axis=1), (values[Z] * (values[FLAT] > 0)).sum(axis=1)
     if not len(used := np.flatnonzero(run)):
         return np.full(len(run), np.nan)

@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-EVERY = 32  # scans
+EVERY = 128  # scans; the pages must be faulted in again after each trim
 _GLIBC = platform.libc_ver()[0] == "glibc"
 
 

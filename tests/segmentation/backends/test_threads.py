@@ -1,4 +1,7 @@
 import multiprocessing
+import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -40,6 +43,25 @@ def test_two_threads_really_work_at_once():
 def test_an_error_on_any_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         in_parallel(lambda at: 1 / at.start, 1000)
+
+
+DIGEST = """
+import hashlib
+from ause_ros import Segmenter
+from ause_ros.sources.street import Street
+from benchmarks.timing import points_of
+print(hashlib.sha256(Segmenter.load(device="cpu")(points_of(Street().scan(0))).predictive).hexdigest())
+"""
+
+
+def test_results_are_the_same_to_the_bit_on_one_thread_and_on_two():
+    """In new processes, since NumPy's BLAS reads its number of threads when it is imported."""
+
+    def digest(threads):
+        environment = {**os.environ, "OMP_NUM_THREADS": threads, "OPENBLAS_NUM_THREADS": threads}
+        return subprocess.check_output([sys.executable, "-c", DIGEST], env=environment)
+
+    assert digest("1") == digest("2")
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

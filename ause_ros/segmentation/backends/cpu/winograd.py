@@ -35,7 +35,9 @@ def transformed(weights: np.ndarray) -> np.ndarray:
     g = np.vstack([np.vander(points, 3, increasing=True) / gaps[:, None], [0, 0, 1]])
     outputs, inputs = weights.shape[:2]
     by_tap = weights.transpose(2, 3, 1, 0).reshape(9, -1)
-    return (np.kron(g, g).astype(np.float32) @ by_tap).reshape(PLACES, inputs, outputs)
+    # Not `@`: BLAS rounds differently for each number of threads, and results must not depend on that.
+    by_place: np.ndarray = np.einsum("pt,tn->pn", np.kron(g, g).astype(np.float32), by_tap)
+    return by_place.reshape(PLACES, inputs, outputs)
 
 
 def _forward(d: list[Value]) -> list[Value]:

@@ -11,13 +11,12 @@ from ause_ros.segmentation.networks.base import Network
 from ause_ros.segmentation.projection import NOWHERE
 from benchmarks.timing import first_scans, parser, points_of, timed
 
-SIDE = 2048
-
 
 def best_rate() -> float:
-    """Multiply-adds a second in a large float32 matrix product, by torch or NumPy, whichever is faster."""
-    matrix = torch.rand(SIDE, SIDE)
-    return float(SIDE**3 / min(timed(lambda m: m @ m, [each], 10).min() for each in (matrix, matrix.numpy())))
+    """Multiply-adds a second in a large float32 convolution, which oneDNN runs near the CPU's peak."""
+    layer = nn.Conv2d(256, 256, 3, padding=1).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    image = torch.rand(1, 64, 128, 256).permute(0, 3, 1, 2)
+    return float(layer.weight.numel() * image[0, 0].numel() / timed(layer, [image], 20).min())
 
 
 def copying(*arrays: np.ndarray) -> float:
@@ -64,7 +63,7 @@ def main() -> None:
     head = features.shape[1] * (2 + sampling.passes * sampling.rate)
     exact = len(pixels) * len(segmenter.classes) * (head + 2 * sampling.passes * sampling.samples)
     floors = copying(points, view.image), winograd / rate, exact / rate, copying(result.label, summary[1:])
-    print(f"a matrix product runs at {2 * rate / 1e9:.0f} GFLOP/s")
+    print(f"a large convolution runs at {2 * rate / 1e9:.0f} GFLOP/s")
     print(f"the network has {2 * direct / 1e9:.2f} GFLOP, and {2 * winograd / 1e9:.2f} by Winograd's method")
     print(f"{'':24}{'median ms':>10}{'floor ms':>10}")
     for name, took, floor in zip(

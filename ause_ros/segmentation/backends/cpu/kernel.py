@@ -25,6 +25,7 @@ from ause_ros.segmentation.backends.threads import on_each_thread
 
 _ITEMS = {"float32": ir.FloatType(), "int64": INTEGER}
 _SHARES = 24  # runs of consecutive items for each thread, so that all threads finish at about the same time
+_GAP = 8192  # floats between two threads' scratch, or one core's prefetcher takes the other's cache lines
 _NEXT_ITEM, _NEXT_THREAD, _FIRST_ARGUMENT = 0, 1, 8  # places in the block that the threads share
 
 
@@ -42,7 +43,7 @@ class Kernel:
     def __call__(self, items: int, scratch: int, *arguments: Any, **constants: Any) -> None:
         """Do all `items`. Each thread gets `scratch` floats of its own."""
         threads = max(min(torch.get_num_threads(), items), 1)
-        room = BUFFERS.empty(threads, scratch + -scratch % CACHE_LINE)
+        room = BUFFERS.empty(threads, scratch + -scratch % CACHE_LINE + _GAP)
         arguments = (items, items // (threads * _SHARES) + 1, room, room.shape[1], *arguments)
         leaves = list(_leaves(arguments))
         key = *(getattr(leaf, "dtype", None) for leaf in leaves), *constants.items()

@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>ause_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>
     LiDAR segmentation with per-point uncertainty, and per-class AUSE, for ROS 2.
     The code is Apache-2.0. The bundled starter model is for non-commercial use only.

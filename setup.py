@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="ause_ros",
-    version="0.1.0",
+    version="0.2.0",
     description="LiDAR segmentation with per-point uncertainty, and per-class AUSE, for ROS 2",
     license="Apache-2.0 (code); CC-BY-NC-SA-4.0 (the starter model: non-commercial use only)",
     python_requires=">=3.10",

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ause_ros.segmentation.importers.module import wrap_module
     from ause_ros.segmentation.segmenter import Segmenter
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AuseMeter", "InputError", "Scorer", "Segmenter", "confidence_roc", "score", "wrap_module"]
 
 # The module of each name. It is imported on first use, so that scoring alone never imports torch.

@@ -59,7 +59,7 @@ def unknown_objects(points: ScoredPoints, names: Sequence[str]) -> list[UnknownO
         own = indices[starts[c] : starts[c + 1]]
         low, high = box_of(points.xyz, own)
         if high[2] - low[2] >= MIN_HEIGHT and (high - low).max() <= MAX_LENGTH:
-            name = names[np.bincount(points.predicted.take(own)).argmax() - 1]
+            name = names[int(np.bincount(points.predicted.take(own)).argmax()) - 1]
             box = tuple(low.tolist()), tuple(high.tolist())
             found.append(UnknownObject(name, float(means[c]), float(scores[c]), *box, own.copy()))
         if len(found) == MAX_OBJECTS:

@@ -13,6 +13,7 @@ from ause_ros.core.digest import digest_of_points
 from ause_ros.core.errors import InputError
 from ause_ros.core.pairing import points_digest
 from ause_ros.core.scan import Fault, Scan
+from ause_ros.evaluation.ledger import Ledger, scan_key
 from ause_ros.evaluation.matching import match
 from ause_ros.evaluation.settings import Pairing
 from ause_ros.segmentation.checks import check_frame
@@ -65,16 +66,19 @@ class LabelledViews:
             log.warning("%d scans are also validation scans, so they are not trained on", overlap)
 
     def _jobs(self) -> Iterator[tuple[int, Job]]:
+        """With the number of its source, each fault and each scan that can get labels. A scan comes once."""
+        ledger = Ledger()
         for number, source in enumerate(self._data.training):
             for part in source.playlist:
                 for job in jobs(part, SensorReader(source.sensor, by_rank=self._any_sensor)):
-                    if (
-                        isinstance(job[0], Fault)
-                        or job[0].labels is not None
-                        or source.boxes
-                        or self._teacher
+                    scan = job[0]
+                    if isinstance(scan, Fault) or (
+                        self._can_label(source, scan) and ledger.arrive(scan_key(scan.points))
                     ):
                         yield number, job
+
+    def _can_label(self, source: TrainingSource, scan: Scan) -> bool:
+        return any(origin is not None for origin in (scan.labels, source.boxes, self._teacher))
 
     def _labelled(self, number: int, scan: Scan, points: np.ndarray) -> LabelledView | None:
         source = self._data.training[number]

@@ -172,9 +172,9 @@ def origin(folder):
 def test_a_recipe_mixes_sensors_label_sets_and_boxes(ause, street, data, tmp_path):
     write_sequence(street, tmp_path / "street")
     write_sequence(list(nuscenes_scans(data))[:2], tmp_path / "nuscenes-1")
-    shutil.rmtree(write_sequence(street[:1], tmp_path / "boxed") / "labels")
+    shutil.rmtree(write_sequence(street[1:2], tmp_path / "boxed") / "labels")
     (tmp_path / "boxed/boxes.csv").write_text(
-        "scan,class,x,y,z,length,width,height,yaw\n0,truck,0,0,0,60,60,2,0"
+        "scan,class,x,y,z,length,width,height,yaw\n1,truck,0,0,0,60,60,2,0"
     )
     (tmp_path / "recipe.yaml").write_text(
         "architecture: beamunet\nsteps: 3\nwidth: 4\nbatch: 1\ncrop: 64\nsources:\n"
@@ -242,3 +242,9 @@ def test_self_training_learns_from_scans_without_labels(ause, street, segmenter,
     result = segmenter(points_of(street[0]))
     road = result.confidence[result.label == 40]
     assert 0.99 * (road > 0.9).sum() <= origin(tmp_path)["points"]["road"] < len(road)
+
+
+def test_a_looped_bag_trains_on_each_scan_once(ause, street, tmp_path):
+    write_bag(street[:2] * 2, tmp_path / "looped")
+    assert ause("train", tmp_path / "looped", *SMALL, "--steps=1", "--out", tmp_path)[0] == 0
+    assert origin(tmp_path)["scans"] == 2

@@ -66,6 +66,7 @@ class Player(Node):
         transforms = scan.transforms.snapshot(scan.points.stamp)
         if self._transforms.prepare(transforms):
             self._pause(MATCH)
+            self._wait(self._transforms.delivered, RESEND)
         self._transforms.publish(transforms)
         if self._labels and (labels := scan.labels) is not None:
             self._labels.offer(lambda: cloud_message(labels))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
+from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
@@ -77,6 +78,10 @@ class TransformPublisher:
             self._static = static
             self._send(STATIC, static)
         return changed or len(self._publishers) > advertised
+
+    def delivered(self) -> bool:
+        """Whether every subscriber has the static transforms. DDS can take seconds over that."""
+        return STATIC not in self._publishers or self._publishers[STATIC].wait_for_all_acked(Duration())
 
     def publish(self, transforms: Iterable[Transform]) -> None:
         """The moving transforms, after `prepare`."""

@@ -45,8 +45,10 @@ def test_a_cloud_in_base_link_is_refused_until_tf_places_the_sensor(probe, stree
     assert "sensor.frame 'roof'" in probe.health["segmenter"]["last_error"]
     assert heard == []
 
-    transforms.TransformPublisher(probe, moving=False).prepare([("base_link", "roof", mount, None)])
+    tf = transforms.TransformPublisher(probe, moving=False)
+    tf.prepare([("base_link", "roof", mount, None)])
     probe.pause(0.5)
+    probe.until(tf.delivered)
     points.publish(cloud_message(in_base))
     result = Cloud.from_message(probe.until(lambda: heard)[0])
     assert (result.frame, result.field("x").tolist()) == ("base_link", in_base.field("x").tolist())
@@ -62,6 +64,7 @@ def test_labels_in_another_frame_and_one_standing_finding_for_three_views(probe,
     static = [("base_link", "velodyne", shifted(z=2), None)]
     tf.prepare(static + [("map", "base_link", shifted(), 0)] * (poses == "tf"))
     probe.pause(0.5)
+    probe.until(tf.delivered)
 
     xyz, column, _ = wall()
     for step in range(1, 4):  # the vehicle drives past a wall that stands still

@@ -131,7 +131,7 @@ def test_the_segmenter_outlasts_bad_clouds_and_any_publisher(probe, street):
 
 def test_the_newest_scan_wins_within_a_lifecycle_and_a_budget(probe, street):
     override = {"qos_overrides./points.subscription.depth": 50}
-    probe.start("segmenter", autostart=False, latency_budget=0.001, **override)
+    probe.start("segmenter", autostart=False, latency_budget=0.0001, **override)
     probe.until(lambda: probe.health["segmenter"].get("state") == "unconfigured")
     probe.listen(PointCloud2, "/segmenter/uncertainty")
     points = probe.source("points")
@@ -146,7 +146,8 @@ def test_the_newest_scan_wins_within_a_lifecycle_and_a_budget(probe, street):
     probe.until(lambda: any(m.header.stamp.nanosec == 30 for m in probe.heard["/segmenter/uncertainty"]))
     assert probe.count("segmenter", "dropped") > 0
     assert probe.count("segmenter", "mc_samples") == 2
-    assert "over the latency_budget of 0.001 s" in probe.warning("segmenter", "latency")
+    points.publish(cloud_message(few))  # of the burst, perhaps only one scan ran, with all its passes
+    assert "over the latency_budget of 0.0001 s" in probe.until(lambda: probe.warning("segmenter", "latency"))
 
 
 def test_an_error_or_a_stall_costs_one_scan(probe, street, monkeypatch):

@@ -77,9 +77,7 @@ def play(probe, publishers, stamps, labelled=True):
 
 def test_a_hangup_saves_the_run_and_a_poorer_one_never_replaces_the_baseline(probe, tmp_path):
     out = tmp_path / "out"
-    handler = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, the monitor would ignore it too
     monitor = probe.start("monitor", "predictions:=/other", out=str(out))
-    signal.signal(signal.SIGHUP, handler)
     publishers = probe.source("other"), probe.source("labels")
     play(probe, publishers, range(1, 4))
     assert probe.health["monitor"]["level"] == DiagnosticStatus.OK

@@ -48,10 +48,6 @@ class Audit:
         self._singles = BestViews(self.settings.kept + len(verdicts))
 
     @property
-    def has_poses(self) -> bool:
-        return self._posed > 0
-
-    @property
     def note(self) -> str:
         """What a reader must know about missing poses, if anything."""
         if not self._unposed:

@@ -19,6 +19,7 @@ from ause_ros.ros.transforms import TransformPublisher
 
 RESEND = 5.0  # s before an unanswered scan is sent again; it doubles each time
 MATCH = 0.3  # s for subscribers to see a new publisher
+STATIC_DELIVERY = 5.0  # s at most for subscribers to acknowledge the static transforms
 
 
 class Player(Node):
@@ -66,7 +67,7 @@ class Player(Node):
         transforms = scan.transforms.snapshot(scan.points.stamp)
         if self._transforms.prepare(transforms):
             self._pause(MATCH)
-            self._wait(self._transforms.delivered, RESEND)
+            self._wait(self._transforms.delivered, STATIC_DELIVERY)
         self._transforms.publish(transforms)
         if self._labels and (labels := scan.labels) is not None:
             self._labels.offer(lambda: cloud_message(labels))

@@ -14,7 +14,7 @@ from ause_ros.core.errors import InputError
 from ause_ros.core.pairing import points_digest
 from ause_ros.core.scan import Fault, Scan
 from ause_ros.evaluation.ledger import Ledger, scan_key
-from ause_ros.evaluation.matching import match
+from ause_ros.evaluation.matching import truth_by_point
 from ause_ros.evaluation.settings import Pairing
 from ause_ros.segmentation.checks import check_frame
 from ause_ros.segmentation.inputs import Job, jobs
@@ -132,5 +132,4 @@ def _own_labels(source: TrainingSource, scan: Scan, xyz: np.ndarray) -> np.ndarr
         indices = source.label_map.indices(scan.labels.field("label"))
     except InputError as error:
         raise InputError(f"{error} (settings: classes, label_classes)") from None
-    matched = match(scan.points, xyz, scan.labels, indices > 0, Pairing(), scan.transforms)
-    return matched.arranged(indices)[: len(scan.points)]
+    return truth_by_point(scan.points, xyz, scan.labels, indices, Pairing(), scan.transforms)
